@@ -1,0 +1,1 @@
+"""Write results: vector files, their QGIS styles, and the review page."""

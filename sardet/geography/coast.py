@@ -1,0 +1,81 @@
+"""Land and the distance to its shore, by the world's coastline or the user's own."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from sardet.geography.gshhg import world_outline, world_polygons
+from sardet.geography.vectors import Surroundings, read_polygons
+from sardet.scene.locators import GEOD, WGS84, on_sphere, transformed
+
+REACH = 50_000.0  # metres within which the shore is measured exactly
+SHORE_PIECE = 24  # points; short pieces make the nearest one quick to find
+SEA_LEVEL_SHORE = 500.0  # the coastline is this unsure, so ground this near it counts as sea level
+
+
+@dataclass(frozen=True)
+class Situation:
+    """One value a point."""
+
+    on_land: np.ndarray
+    shore_m: np.ndarray
+    at_sea_level: np.ndarray
+
+
+def land_around(around: Surroundings, coastline: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    """Polygons in metres and their levels. The highest level at a place is odd on land."""
+    if coastline:
+        pieces, _ = around.take(*read_polygons(coastline))
+        pieces = shapely.get_parts(shapely.union_all(shapely.buffer(pieces, 0.01, quad_segs=1)))
+        return pieces, np.ones(len(pieces), int)
+    polygons, levels = world_polygons(around.degree_bounds())
+    pieces, source = around.take(polygons, WGS84)
+    return pieces, levels[source]
+
+
+def situate(lonlat: np.ndarray, coastline: Path | None) -> Situation:
+    around = Surroundings(lonlat, 1.05 * REACH)
+    polygons, levels = land_around(around, coastline)
+    points = shapely.points(transformed(around.frame, lonlat))
+    level = np.zeros(len(points), int)
+    polygon, point = shapely.STRtree(points).query(polygons, "contains")
+    np.maximum.at(level, point, levels[polygon])
+
+    shores, owner = _shore_pieces(polygons)
+    distance, by_the_sea = np.full(len(points), np.inf), np.zeros(len(points), bool)
+    if len(shores):
+        (point, shore), metres = shapely.STRtree(shores).query_nearest(
+            points, None, True, all_matches=False
+        )
+        distance[point] = metres
+        by_the_sea[point] = (levels[owner[shore]] == 1) & (metres < SEA_LEVEL_SHORE)
+    if (far := distance > REACH).any():  # what was found there may be the edge of the frame
+        distance[far] = np.nan if coastline else _far_shore(lonlat[far])
+    return Situation(level % 2 == 1, distance, (level == 0) | by_the_sea)
+
+
+def _shore_pieces(polygons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every ring as short lines, and the polygon of each."""
+    rings, owner = shapely.get_rings(polygons, return_index=True)
+    points = shapely.get_coordinates(rings)
+    counts = shapely.get_num_coordinates(rings)
+    ends = np.cumsum(counts)
+    ring = np.repeat(np.arange(len(rings)), counts)
+    starts = np.flatnonzero((np.arange(len(points)) - (ends - counts)[ring]) % SHORE_PIECE == 0)
+    indexes = np.minimum(starts[:, None] + np.arange(SHORE_PIECE + 1), ends[ring[starts], None] - 1)
+    return shapely.linestrings(points[indexes]), owner[ring[starts]]
+
+
+def _far_shore(lonlat: np.ndarray) -> np.ndarray:
+    """Metres to the nearest of a thinned set of the world's shore points."""
+    outline, points = world_outline(), on_sphere(lonlat)
+    shore = on_sphere(outline)
+    angles = np.arccos((shore @ points[0].astype(np.float32)).clip(-1, 1))
+    spread = np.arccos((points @ points[0]).clip(-1, 1)).max()
+    outline = outline[angles <= angles.min() + 2 * spread + 1e-3].astype(float)
+    shore = on_sphere(outline)
+    blocks = np.array_split(points, len(points) * len(shore) // 2_000_000 + 1)
+    nearest = np.concatenate([(block @ shore.T).argmax(1) for block in blocks])
+    return np.array(GEOD.inv(*lonlat.T.tolist(), *outline[nearest].T.tolist())[2])

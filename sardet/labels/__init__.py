@@ -1,0 +1,1 @@
+"""Labels drawn on a georeferenced scene: for training, and for judging a search."""

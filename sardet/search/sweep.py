@@ -1,0 +1,167 @@
+"""Sweep a scene from top to bottom: one thread reads and scales while others run the network."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+from tqdm import tqdm
+
+from sardet.search.detector import Detector
+from sardet.search.measure import MARGIN, measure
+from sardet.search.merge import CLEAR, merge
+from sardet.search.stream import Stream
+from sardet.search.windows import Grid, Rows, Window, window_rows
+from sardet_model.boxes import Boxes, centres
+
+SCREENED_BATCH = 10  # times the engine's own, as most of a screened window is never run
+CHIP_SIDE = 96
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What is kept of one box besides the box itself."""
+
+    window: Window
+    hull: np.ndarray  # as `measure` gives it
+    peak: float  # amplitude
+    cutout: tuple[Window, np.ndarray] | None  # amplitude, only if it may be a piece to join
+    chip: bytes | None  # JPEG
+
+
+@dataclass(frozen=True)
+class Targets:
+    """In source pixels. `hull` is (N, 4): the vectors along and across each target."""
+
+    boxes: Boxes
+    hull: np.ndarray
+    peak: np.ndarray
+    chips: list[bytes | None]
+
+
+_Found = list[tuple[Boxes, list[Sighting]]]
+
+
+def sweep(
+    stream: Stream, detector: Detector, area: shapely.Geometry | None, progress: bool
+) -> Targets:
+    """`area` limits the search, in source pixels."""
+    settings, factors = detector.settings, np.tile(stream.resampling.factors, 2)
+    grid = Grid(stream.height, stream.width, settings.tile, settings.window_overlap)
+    screen, network = detector.screens(len(grid)), detector.network
+    size = max(network.batch_pixels * (SCREENED_BATCH if screen else 1) // grid.tile**2, 1)
+    shapely.prepare(area)
+
+    def batches() -> Iterator[tuple[Rows, list[Window]]]:
+        for rows in window_rows(stream, grid):
+            windows = grid.row(rows.top)
+            if area is not None:
+                wanted = shapely.intersects(area, shapely.box(*(windows * factors).T))
+                windows = [window for window, keep in zip(windows, wanted, strict=True) if keep]
+                bar.update(len(wanted) - len(windows))
+            for start in range(0, len(windows), size):
+                yield rows, windows[start : start + size]
+
+    found: _Found = []
+    waiting: deque[tuple[Future[_Found], int]] = deque()
+
+    def collect(leave: int) -> None:
+        while len(waiting) > leave:
+            future, count = waiting.popleft()
+            found.extend(future.result())
+            bar.update(count)
+
+    with (
+        tqdm(total=len(grid), unit="window", disable=not progress, delay=0.5, leave=False) as bar,
+        ThreadPoolExecutor(network.streams) as pool,
+    ):
+        for rows, windows in batches():
+            waiting.append(
+                (pool.submit(_look, detector, grid, rows, windows, screen), len(windows))
+            )
+            collect(leave=3 * network.streams)
+        collect(leave=0)
+    return _merged(found, grid, stream, detector.min_score, area)
+
+
+def _look(
+    detector: Detector, grid: Grid, rows: Rows, windows: list[Window], screen: bool
+) -> _Found:
+    images = {window: grey for window in windows if (grey := rows.grey(window)).max()}
+    found: _Found = []
+    results = detector.find(list(images.values()), screen) if images else []
+    for window, boxes in zip(images, results, strict=True):
+        if len(boxes):
+            boxes = Boxes(boxes.xyxy + 2 * window[:2], boxes.score, boxes.label)
+            margins = grid.margins(boxes.xyxy, np.array(window)).min(1)
+            sightings = [
+                _sighting(rows, window, box, margin < CLEAR, detector.settings.pictures)
+                for box, margin in zip(boxes.xyxy, margins, strict=True)
+            ]
+            found.append((boxes, sightings))
+    return found
+
+
+def _around(box: np.ndarray, margin: float, rows: Rows) -> Window:
+    left, top = np.maximum(box[:2] - margin, [0, rows.strips[0].top]).astype(int).tolist()
+    right, bottom = np.ceil(box[2:] + margin).astype(int).tolist()
+    return left, top, right, bottom
+
+
+def _sighting(rows: Rows, window: Window, box: np.ndarray, cut: bool, picture: bool) -> Sighting:
+    place = _around(box, MARGIN, rows)
+    amplitude = rows.amplitude(place)
+    inside = rows.amplitude(_around(box, 0, rows))
+    return Sighting(
+        window,
+        measure(amplitude, box - 2 * place[:2]),
+        float(inside.max()),
+        (place, amplitude) if cut else None,
+        _chip(rows, box) if picture else None,
+    )
+
+
+def _chip(rows: Rows, box: np.ndarray) -> bytes:
+    middle, reach = centres(box), max(0.75 * max(box[2:] - box[:2]), 24)
+    place = _around(np.tile(middle, 2), reach, rows)
+    zoom = CHIP_SIDE / (2 * reach)
+    shift = CHIP_SIDE / 2 - 0.5 - (middle - place[:2] - 0.5) * zoom
+    chip = cv2.warpAffine(rows.grey(place), np.c_[np.eye(2) * zoom, shift], (CHIP_SIDE, CHIP_SIDE))
+    return cv2.imencode(".jpg", chip, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
+
+
+def _joined_hull(cutouts: list[tuple[Window, np.ndarray]], box: np.ndarray) -> np.ndarray:
+    """Measure a target that no window saw whole, on its pieces put back together."""
+    origin = np.min([place[:2] for place, _ in cutouts], 0)
+    canvas = np.zeros((np.max([place[2:] for place, _ in cutouts], 0) - origin)[::-1], np.float32)
+    for place, amplitude in cutouts:
+        left, top = place[:2] - origin
+        canvas[top : top + len(amplitude), left : left + amplitude.shape[1]] = amplitude
+    return measure(canvas, box - np.tile(origin, 2))
+
+
+def _merged(
+    found: _Found, grid: Grid, stream: Stream, min_score: float, area: shapely.Geometry | None
+) -> Targets:
+    sightings = [sighting for _, some in found for sighting in some]
+    windows = np.array([sighting.window for sighting in sightings], int).reshape(-1, 4)
+    merged = merge(Boxes.joined([boxes for boxes, _ in found]), windows, grid)
+    best = [sightings[index] for index in merged.best]
+    hull = np.array([sighting.hull for sighting in best]).reshape(-1, 4)
+    peak = np.array([sighting.peak for sighting in best])
+    for target, pieces in merged.pieces.items():
+        cutouts = [cutout for index in pieces if (cutout := sightings[index].cutout)]
+        hull[target] = _joined_hull(cutouts, merged.boxes.xyxy[target])
+        peak[target] = max(sightings[index].peak for index in pieces)
+
+    factors = np.tile(stream.resampling.factors, 2)
+    xyxy = (merged.boxes.xyxy * factors).clip(0, [stream.scene.width, stream.scene.height] * 2)
+    keep = (merged.boxes.score >= min_score) & (peak > 0)
+    if area is not None:
+        keep &= shapely.intersects_xy(area, *centres(xyxy).T)
+    order = np.flatnonzero(keep)[np.lexsort(centres(xyxy[keep]).T)]
+    boxes = Boxes(xyxy, merged.boxes.score, merged.boxes.label)[order]
+    return Targets(boxes, (hull * factors)[order], peak[order], [best[i].chip for i in order])

@@ -1,0 +1,91 @@
+"""Scored boxes, and the step from the network's raw output to one box a target."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sardet_model.anchors import anchors
+
+SAME_TARGET_IOU = 0.5
+CONTAINED = 0.9  # a weaker box with this share of the smaller one's area in common is a part
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """`xyxy` (N, 4) in pixels from the image's outer corner, `score` (N,), class index `label`."""
+
+    xyxy: np.ndarray
+    score: np.ndarray
+    label: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Boxes":
+        return Boxes(self.xyxy[chosen], self.score[chosen], self.label[chosen])
+
+    def rows(self) -> Iterator[tuple[list[float], float, int]]:
+        return zip(self.xyxy.tolist(), self.score.tolist(), self.label.tolist(), strict=True)
+
+    @staticmethod
+    def joined(parts: Sequence["Boxes"]) -> "Boxes":
+        return Boxes(
+            np.concatenate([np.zeros((0, 4)), *(part.xyxy for part in parts)]),
+            np.concatenate([np.zeros(0), *(part.score for part in parts)]),
+            np.concatenate([np.zeros(0, int), *(part.label for part in parts)]),
+        )
+
+
+def area(xyxy: np.ndarray) -> np.ndarray:
+    return np.maximum(xyxy[..., 2] - xyxy[..., 0], 0) * np.maximum(xyxy[..., 3] - xyxy[..., 1], 0)
+
+
+def centres(xyxy: np.ndarray) -> np.ndarray:
+    return (xyxy[..., :2] + xyxy[..., 2:]) / 2
+
+
+def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The box that `a` and `b` share; its sides are crossed where they share nothing."""
+    low, high = np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])
+    return np.concatenate([low, high], -1)
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    shared = area(intersection(a, b))
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-9)
+
+
+def decode(
+    logits: np.ndarray, distances: np.ndarray, shape: tuple[int, int], min_score: float
+) -> Boxes:
+    """One window's class logits (A, classes) and side distances (A, 4) -> its targets."""
+    label = logits.argmax(1)
+    score = 1 / (1 + np.exp(-np.maximum(logits.max(1), -60, dtype=np.float64)))
+    chosen = np.flatnonzero(score >= min_score)
+    points = anchors(*shape)[chosen].astype(np.float64)
+    xyxy = points[:, [0, 1, 0, 1]] + distances[chosen] * points[:, 2:] * [-1, -1, 1, 1]
+    boxes = Boxes(xyxy, score[chosen], label[chosen])
+    return suppress(boxes[area(xyxy) > 0])
+
+
+def suppress(boxes: Boxes) -> Boxes:
+    """Non-maximum suppression in which the suppressed boxes vote on the winner's sides."""
+    waiting = np.argsort(-boxes.score, kind="stable")
+    areas, voted, winners = area(boxes.xyxy), boxes.xyxy.copy(), []
+    while len(waiting):
+        best, others = waiting[0], boxes.xyxy[waiting]
+        shared = area(intersection(others[0], others)) * (boxes.label[waiting] == boxes.label[best])
+        overlap = shared / (areas[best] + areas[waiting] - shared)
+        votes = (overlap > 0.6) * boxes.score[waiting] ** 2
+        voted[best] = votes @ others / votes.sum()
+        winners.append(best)
+        part = shared > CONTAINED * np.minimum(areas[best], areas[waiting])
+        waiting = waiting[(overlap <= SAME_TARGET_IOU) & ~part]
+    return Boxes(voted, boxes.score, boxes.label)[np.array(winners, int)]
+
+
+def clipped(boxes: Boxes, height: int, width: int) -> Boxes:
+    """The boxes cut to an image, less those that lay in its padding."""
+    xyxy = boxes.xyxy.clip(0, [width, height, width, height])
+    return Boxes(xyxy, boxes.score, boxes.label)[area(xyxy) > 0.25 * area(boxes.xyxy)]

@@ -1,0 +1,86 @@
+"""The training images, drawn at random through a cache of bounded size."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from cachetools import LRUCache
+
+from sardet_model.datasets.images import read_grey
+from sardet_model.datasets.records import Dataset, Record
+from sardet_model.scaling import Scaling
+
+CACHE_BYTES = 512 << 20
+MOST_NEGATIVES = 0.1  # share of draws, however many negatives there are
+PLAIN_KEPT = 0.4  # open sea is learnt early, so most draws of it are passed over
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A decoded training image. `taught` (classes,) marks the classes that its set labels."""
+
+    grey: np.ndarray
+    boxes: np.ndarray
+    labels: np.ndarray  # -1 marks a region that counts neither way
+    taught: np.ndarray
+    level: float  # grey of the background
+    cluttered: bool  # has bright things besides its targets, such as a shore
+    negative: bool
+
+
+class Pool:
+    def __init__(
+        self, sets: list[tuple[Dataset, list[Record]]], classes: list[str], scaling: Scaling
+    ) -> None:
+        self.classes, self.scaling = classes, scaling
+        self._entries = [(dataset, record) for dataset, records in sets for record in records]
+        self._cache: LRUCache[int, Picture] = LRUCache(CACHE_BYTES, _size)
+        negative = np.array([not dataset.classes for dataset, _ in self._entries])
+        self._negatives = np.flatnonzero(negative)
+        self._negative_share = min(negative.mean(), MOST_NEGATIVES)
+        counts = np.array([len(record.names) for _, record in self._entries])
+        self._cumulative = np.cumsum(np.sqrt(counts.clip(0.5, 16)) * ~negative)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def draw(self, rng: np.random.Generator) -> Picture:
+        """Any image; crowded and cluttered ones more often."""
+        if rng.random() < self._negative_share and (negative := self.negative(rng)):
+            return negative
+        while True:
+            picture = self.labelled(rng)
+            if picture.cluttered or rng.random() < PLAIN_KEPT:
+                return picture
+
+    def labelled(self, rng: np.random.Generator) -> Picture:
+        return self._load(int(self._cumulative.searchsorted(rng.random() * self._cumulative[-1])))
+
+    def negative(self, rng: np.random.Generator) -> Picture | None:
+        return self._load(int(rng.choice(self._negatives))) if len(self._negatives) else None
+
+    def _load(self, index: int) -> Picture:
+        if (picture := self._cache.get(index)) is None:
+            picture = self._decode(*self._entries[index])
+            if _size(picture) <= CACHE_BYTES:
+                self._cache[index] = picture
+        return picture
+
+    def _decode(self, dataset: Dataset, record: Record) -> Picture:
+        grey = read_grey(record.image, self.scaling)
+        boxes = np.vstack([record.boxes, *(label[1:] for label in record.ignored)])
+        labels = [*map(self.classes.index, record.names), *[-1] * len(record.ignored)]
+        coarse = cv2.blur(grey, (8, 8))[::8, ::8]
+        level = max(float(np.quantile(coarse, self.scaling.quantile)), 1.0)
+        clutter = coarse > 1.6 * level + 15
+        for x0, y0, x1, y1 in (boxes / 8 + [-1, -1, 2, 2]).clip(0).astype(int):
+            clutter[y0:y1, x0:x1] = False
+        taught = np.array([name in dataset.classes or not dataset.classes for name in self.classes])
+        cluttered = bool(clutter.mean() > 0.02)
+        return Picture(
+            grey, boxes, np.array(labels, int), taught, level, cluttered, not dataset.classes
+        )
+
+
+def _size(picture: Picture) -> int:
+    return picture.grey.nbytes

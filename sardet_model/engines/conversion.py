@@ -1,0 +1,33 @@
+"""Trace a part of a weights file into OpenVINO's format: `python -m ... WEIGHTS PART OUT.zip`."""
+
+import sys
+import zipfile
+from pathlib import Path
+
+import torch
+
+from sardet_model.engines.cpu import import_openvino
+from sardet_model.engines.pytorch import load_part
+from sardet_model.errors import SardetError
+from sardet_model.weights import read_weights
+
+INPUTS = {"network": [-1, -1, -1], "gate": [-1, 2, -1, -1]}
+
+
+def convert(weights: Path, part: str, target: Path) -> None:
+    openvino = import_openvino()
+    shape = INPUTS[part]
+    example = torch.zeros([2, *shape[1:-2], 64, 96], dtype=torch.uint8)
+    traced = torch.jit.trace(load_part(read_weights(weights), part), example, check_trace=False)
+    model = openvino.convert_model(traced, example_input=example, input=(shape, openvino.Type.u8))
+    openvino.save_model(model, target.with_name("model.xml"), compress_to_fp16=False)
+    with zipfile.ZipFile(target, "w") as bundle:
+        for name in ("model.xml", "model.bin"):
+            bundle.write(target.with_name(name), name)
+
+
+if __name__ == "__main__":
+    try:
+        convert(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
+    except SardetError as error:
+        sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""Evaluation: metrics and the pictures that explain them."""

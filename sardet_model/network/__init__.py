@@ -1,0 +1,1 @@
+"""LRMSNet, with its parts named as in the paper."""

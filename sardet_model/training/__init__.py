@@ -1,0 +1,1 @@
+"""Training: label assignment, the loss, optimisers and the loop."""

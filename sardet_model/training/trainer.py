@@ -1,0 +1,236 @@
+"""The training loop."""
+
+import copy
+import logging
+import os
+import time
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from sardet_model.datasets.layouts import in_order
+from sardet_model.datasets.pool import Pool
+from sardet_model.datasets.records import Dataset
+from sardet_model.datasets.splits import training_splits
+from sardet_model.engines.pytorch import Deployed, TorchEngine, channels_last
+from sardet_model.errors import SardetError
+from sardet_model.evaluation.metrics import score
+from sardet_model.evaluation.outcomes import run_on
+from sardet_model.scaling import Scaling
+from sardet_model.settings import RECIPES, TrainSettings
+from sardet_model.training.batches import Batch, Batches
+from sardet_model.training.loss import GAINS, detection_loss
+from sardet_model.training.optimisers import Optimisers, update_average
+from sardet_model.training.run_folder import RunFolder
+from sardet_model.training.start import starting_network
+from sardet_model.training.team import Team
+from sardet_model.weights import Card, Weights, write_weights
+
+log = logging.getLogger(__name__)
+
+VALIDATIONS = 10  # a run, evenly spaced
+VALIDATION_TIME = 0.1  # the largest share of a timed run that they may take
+CHECKPOINT_SECONDS = 60
+
+
+@dataclass
+class Progress:
+    """How far a run has come."""
+
+    step: int = 0
+    samples: int = 0
+    seconds: float = 0.0
+    validation_seconds: float = 0.0  # what the last validation took
+    next_validation: float = 1 / VALIDATIONS
+    finished: bool = False
+    losses: list[list[float]] = field(default_factory=list)  # since the last validation
+    history: list[dict[str, float]] = field(default_factory=list)
+    best: dict[str, float] = field(default_factory=dict)
+
+
+class Trainer:
+    def __init__(
+        self,
+        datasets: list[Dataset],
+        settings: TrainSettings,
+        folder: RunFolder,
+        team: Team,
+        start: Weights | None = None,
+    ) -> None:
+        if start:
+            spacing = settings.spacing or start.card.spacing
+            settings = replace(settings, variant=start.card.variant, spacing=spacing)
+        self.datasets, self.settings, self.folder, self.team = datasets, settings, folder, team
+        self.recipe = RECIPES[settings.recipe]
+        self.scaling = start.card.scaling if start else Scaling()
+        self.splits = training_splits(datasets, settings.hold_out)
+        self._validated = [records for _, records in self.splits]
+        if not any(record.names for records in self._validated for record in records):
+            log.warning("too few labels to set any aside, so validation uses the training images")
+            self._validated = [train + val for train, val in self.splits]
+        train = [(d, records) for d, (records, _) in zip(datasets, self.splits, strict=True)]
+        self.classes = in_order({n for d in datasets for r in d.records for n in r.names})
+        self.pool = Pool(train, self.classes, self.scaling)
+        self.origin = start and {"sha256": start.sha256, "training": start.card.training}
+        torch.manual_seed(settings.seed)
+        self.network = starting_network(self.classes, settings.variant, start)
+        channels_last(self.network, team.device)
+        self.average = copy.deepcopy(self.network).requires_grad_(False)
+        rate = settings.learning_rate or self.recipe.learning_rate / (4 if start else 1)
+        self.optimisers = Optimisers(self.network, self.recipe, rate, team.fast_bfloat)
+        self.progress = Progress()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if state["data"] != self._data() or state["classes"] != self.classes:
+            raise SardetError(f"{self.folder.path}: the run was started on other data or classes")
+        if len(state["optimisers"]) != len(self.optimisers.all):
+            raise SardetError(f"{self.folder.path}: resume on the kind of device that started it")
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        for optimiser, stored in zip(self.optimisers.all, state["optimisers"], strict=True):
+            optimiser.load_state_dict(stored)
+        self.optimisers.rate, self.origin = state["rate"], state["origin"]
+        self.progress = Progress(**state["progress"])
+
+    def run(self, show_progress: bool = False) -> Progress:
+        """Train to the end of the schedule, keeping the best weights."""
+        progress, model = self.progress, self._model()
+        started = time.monotonic() - progress.seconds
+        saved = progress.seconds
+        self._save()
+        with tqdm(total=100, unit="%", disable=not (show_progress and self.team.leads)) as bar:
+            batches = iter(self._loader())
+            while not progress.finished:
+                self._step(model, next(batches))
+                # Every process follows the leader's clock, so that all of them stop together.
+                progress.seconds = self.team.gather(time.monotonic() - started)[0]
+                done = self._fraction_done()
+                bar.update(int(100 * done) - bar.n)
+                if validating := done >= min(progress.next_validation, 1):
+                    self._validate(done)
+                if validating or progress.seconds - saved > CHECKPOINT_SECONDS:
+                    self._save()
+                    saved = progress.seconds
+        return progress
+
+    def _model(self) -> nn.Module:
+        if self.team.size > 1:
+            return nn.parallel.DistributedDataParallel(self.network, broadcast_buffers=False)
+        return self.network
+
+    def _loader(self) -> DataLoader[Batch]:
+        on_gpu = self.team.device.type == "cuda"
+        return DataLoader(
+            Batches(self.pool, self.recipe, self.settings.seed, self.team.rank),
+            batch_size=None,
+            sampler=count(self.progress.step),
+            num_workers=min((os.cpu_count() or 1) // self.team.size, 12) if on_gpu else 0,
+            pin_memory=on_gpu,
+        )
+
+    def _fraction_done(self) -> float:
+        settings, progress = self.settings, self.progress
+        epochs = settings.epochs or (float("inf") if settings.minutes else self.recipe.epochs)
+        by_epochs = progress.samples / (epochs * len(self.pool))
+        budget = 60 * (settings.minutes or float("inf"))
+        return min(max(by_epochs, (progress.seconds + progress.validation_seconds) / budget), 1)
+
+    def _step(self, model: nn.Module, batch: Batch) -> None:
+        device, progress = self.team.device, self.progress
+        batch = Batch(*(tensor.to(device, non_blocking=True) for tensor in batch))
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.team.fast_bfloat):
+            logits, sides = model(batch.grey.float())
+        terms = detection_loss(logits, sides, batch)
+        if not terms.isfinite().all():
+            raise SardetError("training diverged; start again with a lower --learning-rate")
+        self.network.zero_grad()
+        terms.sum().backward()
+        nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)
+        self.optimisers.step(self._fraction_done())
+        update_average(self.average, self.network, progress.step)
+        progress.step += 1
+        progress.samples += len(batch.grey) * self.team.size
+        progress.losses.append(terms.tolist())
+
+    def _validate(self, done: float) -> None:
+        progress, team, started = self.progress, self.team, time.monotonic()
+        if team.size > 1:  # batch-norm statistics are each process's own; the leader's are kept
+            for buffer in self.average.buffers():
+                torch.distributed.broadcast(buffer, 0)
+        engine = TorchEngine(Deployed(self.average), team.device)
+        own = [
+            outcome
+            for dataset, records in zip(self.datasets, self._validated, strict=True)
+            for outcome in run_on(
+                engine, dataset, records[team.rank :: team.size], self.classes, self.scaling
+            )
+        ]
+        figures = score([outcome for part in team.gather(own) for outcome in part], self.classes)
+        losses = torch.tensor(progress.losses).mean(0).tolist()
+        row = {"epoch": progress.samples / len(self.pool), "minutes": progress.seconds / 60}
+        row |= {f"{name}_loss": loss for name, loss in zip(GAINS, losses, strict=True)}
+        for name in ("map50", "map50_95", "precision", "recall", "f1", "threshold"):
+            row[name] = figures[name] or 0.0
+        row = {name: round(value, 4) for name, value in row.items()}
+        progress.history.append(row)
+        progress.losses, progress.finished = [], done >= 1
+        if better := _fitness(row) >= _fitness(progress.best):
+            progress.best = row
+        if team.leads:
+            if better:
+                self._write_best()
+            self.folder.write_history(progress.history)
+            log.info("epoch %(epoch).1f: mAP50 %(map50).3f, mAP50-95 %(map50_95).3f", row)
+        progress.validation_seconds = team.gather(time.monotonic() - started)[0]
+        share = progress.validation_seconds / (60 * (self.settings.minutes or float("inf")))
+        progress.next_validation = done + max(1 / VALIDATIONS, share / VALIDATION_TIME)
+
+    def _data(self) -> list[dict[str, Any]]:
+        return [
+            {"name": dataset.name, "layout": dataset.layout, "train": len(train), "val": len(val)}
+            for dataset, (train, val) in zip(self.datasets, self.splits, strict=True)
+        ]
+
+    def _write_best(self) -> None:
+        card = Card(
+            classes=tuple(self.classes),
+            threshold=self.progress.best["threshold"],
+            parameters=sum(parameter.numel() for parameter in self.network.parameters()),
+            variant=self.settings.variant,
+            scaling=self.scaling,
+            spacing=self.settings.spacing,
+            training={
+                "data": self._data(),
+                "settings": asdict(self.settings),
+                "samples": self.progress.samples,
+                "validation": self.progress.best,
+                "started_from": self.origin,
+            },
+        )
+        arrays = {name: x.cpu().numpy() for name, x in self.average.state_dict().items()}
+        write_weights(self.folder.best, card, {"network": arrays})
+
+    def _save(self) -> None:
+        if self.team.leads:
+            self.folder.save(
+                {
+                    "settings": asdict(self.settings),
+                    "data": self._data(),
+                    "classes": self.classes,
+                    "origin": self.origin,
+                    "rate": self.optimisers.rate,
+                    "network": self.network.state_dict(),
+                    "average": self.average.state_dict(),
+                    "optimisers": [optimiser.state_dict() for optimiser in self.optimisers.all],
+                    "progress": asdict(self.progress),
+                }
+            )
+
+
+def _fitness(row: dict[str, float]) -> float:
+    return row.get("map50", 0) + row.get("map50_95", 0)
