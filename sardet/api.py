@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def detect_frame(inputs: Sequence[str | os.PathLike[str]], options: dict[str, Any]) -> GeoDataFrame:
     settings = Settings.of(**options)
     detector = Detector(settings)
-    sources = find_sources(map(os.fspath, inputs), settings.band)
+    sources = find_sources([os.fspath(path) for path in inputs], settings.band)
     for source in sources:
         if source.problem:
             raise SardetError(f"{shown(source.path)}: {source.problem}")

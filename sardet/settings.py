@@ -49,7 +49,8 @@ class Settings:
             options["band"] = str(options["band"])
         classes = options.get("classes", ())
         names = classes.split(",") if isinstance(classes, str) else classes
-        return cls(**options | {"classes": tuple(name.strip() for name in names if name.strip())})
+        options["classes"] = tuple(name.strip() for name in names if name.strip())
+        return cls(**options)
 
     @property
     def window_overlap(self) -> int:

@@ -48,7 +48,7 @@ _Row = tuple[np.ndarray, np.ndarray]
 
 
 def _with_neighbours(rows: Iterable[_Row]) -> Iterator[tuple[_Row, ...]]:
-    """Each row between the one before and the one after; the first and last stand in at the ends."""
+    """Each row between its neighbours; at the two ends it stands in for the missing one."""
     recent: deque[_Row] = deque(maxlen=3)
     for row in chain(rows, [None]):
         if row is not None and not recent:

@@ -75,7 +75,7 @@ class Run:
     def _verdicts(
         self, sources: list[Source], workers: Workers
     ) -> Iterator[tuple[Source, Verdict]]:
-        """In the order of `sources`, so that the output does not depend on which worker was quick."""
+        """In the order of `sources`, so that the output is the same whichever worker is quick."""
         if not workers.lanes:
             yield from ((source, self._judge(source, workers)) for source in sources)
             return

@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
+from tqdm import tqdm
+
 from sardet.scene.names import shown
 from sardet.settings import Settings
 from sardet_model.engines.choice import usable_cores
@@ -67,6 +69,7 @@ def _serve(pipe: Connection) -> None:
     threading.Thread(target=die_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warnings.simplefilter("ignore")
+    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed worker leaks
     try:
         while True:
             request = pipe.recv()

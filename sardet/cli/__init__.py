@@ -3,11 +3,7 @@
 import click
 
 from sardet import __version__
-from sardet.cli.detect import detect
-from sardet.cli.evaluate import evaluate
-from sardet.cli.fit_screen import fit_screen
-from sardet.cli.info import info
-from sardet.cli.train import train
+from sardet.cli import detect, evaluate, fit_screen, info, train
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -16,5 +12,5 @@ def main() -> None:
     """Find ships and other targets in SAR satellite images."""
 
 
-for command in (detect, train, evaluate, info, fit_screen):
+for command in (detect.detect, train.train, evaluate.evaluate, info.info, fit_screen.fit_screen):
     main.add_command(command)

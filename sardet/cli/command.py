@@ -38,7 +38,7 @@ class Command(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            raise _usage_error(error) from error
+            raise _BriefUsageError(error.format_message()) from error
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.meta["json"] = ctx.params.pop("json")
@@ -48,7 +48,7 @@ class Command(click.Command):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            raise _usage_error(error) from error
+            raise _BriefUsageError(error.format_message()) from error
         except (SardetError, OSError) as error:
             named = isinstance(error, OSError) and error.filename
             message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
@@ -57,10 +57,10 @@ class Command(click.Command):
             ctx.exit(1)
 
 
-def _usage_error(error: click.UsageError) -> click.ClickException:
-    brief = click.ClickException(error.format_message())
-    brief.exit_code = 2
-    return brief
+class _BriefUsageError(click.ClickException):
+    """One line, without the usage text that click puts before it."""
+
+    exit_code = 2
 
 
 def _start_logging(level: int) -> None:

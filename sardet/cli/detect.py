@@ -68,8 +68,8 @@ def detect(
 ) -> None:
     """Find targets in SAR scenes and write them to a GIS file.
 
-    INPUT is a raster, a Sentinel-1 .SAFE folder or zip, a URL, a folder or pattern of them, or - for
-    a list on stdin.
+    INPUT is a raster, a Sentinel-1 .SAFE folder or zip, a URL, a folder or pattern of them,
+    or - for a list on stdin.
 
     \b
     Exit status: 0 done; 1 failed; 2 wrong usage; 3 some scenes failed.
@@ -173,7 +173,7 @@ def _workers(
 
         return cluster_workers(scheduler, wait)
     device = detector.device
-    # Among several scenes, even one worker is a process of its own, so that a crash spares the rest.
+    # Among several scenes even one worker is a process of its own, so a crash spares the rest.
     return nullcontext(ThisProcess()) if alone else local_workers(jobs, device)
 
 

@@ -74,7 +74,8 @@ def _scene(source: str, band: str | None, scale: str, weights: Path | None) -> d
             scene.width, scene.spacing, card.spacing, card.scaling.cell
         ).factors
         centre = locator.lonlat(np.array([[scene.width, scene.height]]) / 2)[0]
-        placed = scene.spacing is not None
+        spacing = scene.spacing
+        placed = spacing is not None
         return {
             "scene": scene.name,
             "format": dataset.driver,
@@ -86,8 +87,8 @@ def _scene(source: str, band: str | None, scale: str, weights: Path | None) -> d
             "scale": radiometry.kind,
             "scale_reason": radiometry.reason + "; ambiguous, see --scale" * (not radiometry.sure),
             "nodata": ", ".join(nodata),
-            "spacing_m": np.round(scene.spacing, 2).tolist() if placed else None,
-            "searched_at_m": np.round(scene.spacing * factors, 2).tolist() if placed else None,
+            "spacing_m": None if spacing is None else spacing.round(2).tolist(),
+            "searched_at_m": None if spacing is None else (spacing * factors).round(2).tolist(),
             "georeferencing": locator.description,
             "crs": locator.crs and locator.crs.to_string(),
             "centre_lon_lat": centre.round(5).tolist() if placed else None,

@@ -77,8 +77,8 @@ def train(
 ) -> None:
     """Train weights, and write RUN_DIR/best.safetensors.
 
-    DATASET is a folder (MSAR-1.0, SSDD, HRSID, COCO, VOC, YOLO, DOTA, or images with no targets), or
-    a scene whose labels are given with --truth.
+    DATASET is a folder (MSAR-1.0, SSDD, HRSID, COCO, VOC, YOLO, DOTA, or images with no targets),
+    or a scene whose labels are given with --truth.
     """
     if resume and overwrite:
         raise click.UsageError("--resume cannot go with --overwrite")
@@ -94,14 +94,16 @@ def train(
     state = folder.load() if resume and folder.checkpoint.exists() else None
     if state is None and not overwrite:
         folder.check_unused()
-    start = weights and read_weights(None if str(weights) == "bundled" else weights)
+    start = read_weights(weights) if weights else None
     settings = TrainSettings(**state["settings"] if state else given)
     with (
         joined_team(device) as team,
         tempfile.TemporaryDirectory() as scratch,
         ExitStack() as stack,
     ):
-        sets = read_datasets(datasets, truth, aoi, start and start.card, rename, Path(scratch))
+        sets = read_datasets(
+            datasets, truth, aoi, start.card if start else None, rename, Path(scratch)
+        )
         trainer = Trainer(sets, settings, folder, team, start)
         if state:
             trainer.restore(state)

@@ -24,7 +24,7 @@ def connected(path: Path, wait: float, shown: Path | None = None) -> Iterator[sq
             # The triggers of a spatial index call these.
             db.create_function("ST_IsEmpty", 1, lambda blob: blob and blob[3] >> 4 & 1)
             for side, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
-                db.create_function(name, 1, lambda blob, side=side: _bounds(blob)[side])  # type: ignore[misc]
+                db.create_function(name, 1, lambda blob, side=side: _bounds(blob)[side])
             db.create_function("sardet_digest", -1, _digest, deterministic=True)
             yield db
     except sqlite3.DatabaseError as error:

@@ -40,7 +40,9 @@ class Layers:
         self._shape = quoted(self.geometry["detections"])
         # Whole numbers, since SQLite's text for a fraction differs between its versions.
         values = ", ".join(
-            f"CAST({quoted(name)} * 1e7 AS INTEGER)" if kind == "float64" else quoted(name)
+            f"CAST({quoted(name)} * 1e7 AS INTEGER)"
+            if kind in ("float64", "boolean")
+            else quoted(name)
             for name, kind in DETECTION_FIELDS.items()
         )
         self._digest = f"sardet_digest({self._shape}, json_array({values}))"
@@ -158,8 +160,9 @@ class Layers:
         select = "SELECT detections.rowid, lon, lat, time FROM"
         new = self.db.execute(f"{select} detections WHERE rowid > ? AND {dated}", [last]).fetchall()
         nearby = (
-            f"{select} {index} CROSS JOIN detections ON detections.rowid = {index}.id WHERE maxx >= ? "
-            f"AND minx <= ? AND maxy >= ? AND miny <= ? AND {dated} LIMIT {MOST_NEIGHBOURS}"
+            f"{select} {index} CROSS JOIN detections ON detections.rowid = {index}.id "
+            f"WHERE maxx >= ? AND minx <= ? AND maxy >= ? AND miny <= ? AND {dated} "
+            f"LIMIT {MOST_NEIGHBOURS}"
         )
         hits = set(new)
         for _, lon, lat, _ in new:
@@ -180,7 +183,9 @@ class Layers:
         for layer in FIELDS:
             shape = quoted(self.geometry[layer])
             self.db.execute(f"UPDATE {layer} SET {shape} = in_degrees({shape})")
-            extent = f"min(ST_MinX({shape})), min(ST_MinY({shape})), max(ST_MaxX({shape})), max(ST_MaxY({shape}))"
+            extent = ", ".join(
+                f"{end}(ST_{end}{axis}({shape}))" for end in ("Min", "Max") for axis in "XY"
+            )
             self.db.execute(
                 f"UPDATE gpkg_contents SET srs_id = 4326, (min_x, min_y, max_x, max_y) = (SELECT "
                 f"{extent} FROM {layer} WHERE {shape} IS NOT NULL) WHERE table_name = '{layer}'"

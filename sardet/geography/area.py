@@ -35,7 +35,7 @@ def wanted_area(scene: Scene, settings: Settings) -> shapely.Geometry | None:
 def polygons_on(scene: Scene, path: Path) -> shapely.Geometry:
     locator = scene.georeferencing.sea
     around = Surroundings.of_scene(locator, (scene.height, scene.width), 2000)
-    pieces, _ = around.take(*read_polygons(path))
+    pieces = around.take(*read_polygons(path))
     return shapely.union_all(shapely.make_valid(around.in_pixels(pieces, locator)))
 
 

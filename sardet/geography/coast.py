@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from sardet.geography.gshhg import world_outline, world_polygons
+from sardet.geography.gshhg import on_a_cut, world_outline, world_polygons
 from sardet.geography.vectors import Surroundings, read_polygons
-from sardet.scene.locators import GEOD, WGS84, on_sphere, transformed
+from sardet.scene.locators import GEOD, on_sphere, transformed
 
 REACH = 50_000.0  # metres within which the shore is measured exactly
 SHORE_PIECE = 24  # points; short pieces make the nearest one quick to find
@@ -27,12 +27,11 @@ class Situation:
 def land_around(around: Surroundings, coastline: Path | None) -> tuple[np.ndarray, np.ndarray]:
     """Polygons in metres and their levels. The highest level at a place is odd on land."""
     if coastline:
-        pieces, _ = around.take(*read_polygons(coastline))
+        pieces = around.take(*read_polygons(coastline))
         pieces = shapely.get_parts(shapely.union_all(shapely.buffer(pieces, 0.01, quad_segs=1)))
         return pieces, np.ones(len(pieces), int)
     polygons, levels = world_polygons(around.degree_bounds())
-    pieces, source = around.take(polygons, WGS84)
-    return pieces, levels[source]
+    return around.in_metres(polygons), levels
 
 
 def situate(lonlat: np.ndarray, coastline: Path | None) -> Situation:
@@ -44,6 +43,10 @@ def situate(lonlat: np.ndarray, coastline: Path | None) -> Situation:
     np.maximum.at(level, point, levels[polygon])
 
     shores, owner = _shore_pieces(polygons)
+    if not coastline and (abs(lonlat[:, 0]).max() > 170 or lonlat[:, 1].min() < -60):
+        along = around.lonlat(shapely.get_coordinates(shores)).reshape(-1, SHORE_PIECE + 1, 2)
+        real = on_a_cut(along).sum(1) < 3
+        shores, owner = shores[real], owner[real]
     distance, by_the_sea = np.full(len(points), np.inf), np.zeros(len(points), bool)
     if len(shores):
         (point, shore), metres = shapely.STRtree(shores).query_nearest(

@@ -24,14 +24,19 @@ def _points(start: int, count: int) -> np.ndarray:
     return np.fromfile(path, "<f4", 2 * count, offset=8 * start).reshape(-1, 2)
 
 
+def on_a_cut(lonlat: np.ndarray) -> np.ndarray:
+    """Continents are cut at 180 degrees, and Antarctica at 0 too. Those cuts are no shore."""
+    east, north = abs(lonlat[..., 0]), lonlat[..., 1]
+    return (east > 180 - 1e-6) | ((east < 1e-6) & (north < -60)) | (north < -89)
+
+
 def _build_index(path: Path) -> None:
     table = np.loadtxt(_package()[0] / "gshhsmeta_f.dat", int, usecols=(0, 2, 5))
     level, count, offset = table[table[:, 2].argsort()].T
     start, points = offset // 8, _points(0, int(count.sum()))
     bounds = np.hstack([np.minimum.reduceat(points, start), np.maximum.reduceat(points, start)])
     outline = np.vstack([points[::OUTLINE_STEP], points[start]])
-    # Continents are cut at 180 degrees, and Antarctica at 0 too; those cuts are no shore.
-    outline = outline[(outline[:, 0] % 180 != 0) & (outline[:, 1] > -89)]
+    outline = outline[~on_a_cut(outline)]
     with path.open("wb") as file:
         rings = np.column_stack([level, start, count]).astype(np.int32)
         np.savez(file, rings=rings, bounds=bounds.T.copy(), outline=outline)
@@ -50,8 +55,11 @@ def world_outline() -> np.ndarray:
 
 def world_polygons(rectangles: list[Bounds]) -> tuple[np.ndarray, np.ndarray]:
     """Polygons that cover the rectangles, and their levels: 1 land, 2 lake, 3 island in a lake."""
-    degrees = [(*np.floor(bounds[:2]), *np.ceil(bounds[2:])) for bounds in rectangles]
-    pieces = [_clipped(bounds) for bounds in degrees if bounds[0] < 180 and bounds[2] > -180]
+    degrees = [
+        (max(np.floor(west), -180), np.floor(south), min(np.ceil(east), 180), np.ceil(north))
+        for west, south, east, north in rectangles
+    ]
+    pieces = [_clipped(bounds) for bounds in degrees if bounds[0] < bounds[2]]
     return np.concatenate([p for p, _ in pieces]), np.concatenate([level for _, level in pieces])
 
 
@@ -63,19 +71,20 @@ def _clipped(rectangle: Bounds) -> tuple[np.ndarray, np.ndarray]:
     polygons, levels = [], []
     for level, start, count in rings.tolist():
         points = _points(start, count)
-        x, y = points.T
-        # Of a run of points beyond one side, only the ends matter: Eurasia has a million.
-        zone = (
-            (x < west)
-            + (x > east) * np.int8(2)
-            + (y < south) * np.int8(4)
-            + (y > north) * np.int8(8)
-        )
-        points = points[(zone == 0) | (zone != np.roll(zone, 1)) | (zone != np.roll(zone, -1))]
-        if len(points) > 3:
+        if count > 500:  # of a run of points beyond one side only the ends matter
+            x, y = points.T
+            beyond = (x < west, x > east, y < south, y > north)
+            zone = sum(side.view(np.uint8) << bit for bit, side in enumerate(beyond))
+            points = points[(zone == 0) | (zone != np.roll(zone, 1)) | (zone != np.roll(zone, -1))]
+        # Pressing the rest onto the border keeps what is inside, and needs no valid geometry.
+        points = points.clip(rectangle[:2], rectangle[2:])
+        if len(points) > 3 and (points != points[0]).any(0).all():
             polygons.append(shapely.polygons(points))
             levels.append(1 if level == 5 else level)  # 5 is Antarctica
-    cut, source = shapely.get_parts(
-        shapely.clip_by_rect(np.array(polygons, object), *rectangle), True
-    )
-    return cut, np.array(levels, int)[source]
+    return _densified(np.array(polygons, object)), np.array(levels, int)
+
+
+def _densified(polygons: np.ndarray) -> np.ndarray:
+    """Long edges along the border must bend when projected. As lines, GEOS leaves them whole."""
+    lines = shapely.segmentize(shapely.get_exterior_ring(polygons), 0.02)
+    return shapely.polygons(lines) if len(lines) else polygons

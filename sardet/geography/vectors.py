@@ -1,6 +1,6 @@
 """Users' vector files, and the part of them that lies near a scene."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,12 +45,12 @@ def polygons_in(geometries: np.ndarray) -> np.ndarray:
     return parts[(shapely.get_type_id(parts) == 3) & ~shapely.is_empty(parts)]
 
 
-def read_polygons(path: Path) -> tuple[np.ndarray, pyproj.CRS | None]:
+def read_polygons(path: Path) -> tuple[np.ndarray, pyproj.CRS]:
     return _read_polygons(path, path.exists() and path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=2)
-def _read_polygons(path: Path, version: int) -> tuple[np.ndarray, pyproj.CRS | None]:
+def _read_polygons(path: Path, version: int) -> tuple[np.ndarray, pyproj.CRS]:
     frame = read_vectors(path)
     polygons = polygons_in(shapely.make_valid(shapely.force_2d(frame.geometry.to_numpy())))
     if not len(polygons):
@@ -77,36 +77,43 @@ class Surroundings:
     def lonlat(self, metres: np.ndarray) -> np.ndarray:
         return wrapped(transformed(self.frame, metres, back=True))
 
+    @cached_property
+    def _outline(self) -> np.ndarray:
+        return self.lonlat(shapely.get_coordinates(self.box.segmentize(self.box.length / 200)))
+
     def degree_bounds(self) -> list[Bounds]:
         """Rectangles that cover the frame, whichever way longitudes are wrapped."""
-        west, south, east, north = self.frame.transform_bounds(
-            *self.box.bounds, direction="INVERSE"
+        longitudes, latitudes = np.unwrap(self._outline[:, 0], period=360), self._outline[:, 1]
+        west, south, east, north = (
+            longitudes.min(),
+            latitudes.min(),
+            longitudes.max(),
+            latitudes.max(),
         )
-        if not np.isfinite([west, south, east, north]).all():
-            west, south, east, north = -180, -90, 180, 90
-        east += 360 * (east < west)
+        if abs(longitudes[0] - longitudes[-1]) > 180:  # the outline goes round a pole
+            west, east = -180, 180
+            south, north = (south, 90) if north > 0 else (-90, north)
         return [(west + turn, south, east + turn, north) for turn in (-360, 0, 360)]
 
-    def take(self, polygons: np.ndarray, crs: pyproj.CRS) -> tuple[np.ndarray, np.ndarray]:
-        """The pieces of `polygons` within reach, in metres, and the polygon that each is of."""
-        to_degrees = None if crs == "EPSG:4326" else pyproj.Transformer.from_crs(crs, 4326, True)
+    def take(self, polygons: np.ndarray, crs: pyproj.CRS) -> np.ndarray:
+        """The pieces of valid `polygons` that lie within reach, in metres."""
+        to_degrees = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
         rectangles = self.degree_bounds()
-        if to_degrees and not crs.is_geographic:
-            outline = shapely.get_coordinates(shapely.segmentize(self.box, self.box.length / 200))
-            xy = transformed(to_degrees, self.lonlat(outline), back=True)
+        if not crs.is_geographic:
+            xy = transformed(to_degrees, self._outline, back=True)
             xy = xy[np.isfinite(xy).all(1)]
             rectangles = [(*xy.min(0), *xy.max(0))] if len(xy) else []
-        pieces, sources = [np.zeros(0, object)], [np.zeros(0, int)]
+        pieces = [np.zeros(0, object)]
         for rectangle in rectangles:
-            cut, source = shapely.get_parts(shapely.clip_by_rect(polygons, *rectangle), True)
+            cut = polygons_in(shapely.intersection(polygons, shapely.box(*rectangle)))
             # An edge that is straight in the file's CRS is a curve in ours.
             pieces.append(shapely.segmentize(cut, (rectangle[3] - rectangle[1]) / 100))
-            sources.append(source)
+        return self.in_metres(
+            shapely.transform(np.concatenate(pieces), partial(transformed, to_degrees))
+        )
 
-        def to_metres(xy: np.ndarray) -> np.ndarray:
-            return transformed(self.frame, transformed(to_degrees, xy) if to_degrees else xy)
-
-        return shapely.transform(np.concatenate(pieces), to_metres), np.concatenate(sources)
+    def in_metres(self, geometries: np.ndarray) -> np.ndarray:
+        return shapely.transform(geometries, partial(transformed, self.frame))
 
     def in_pixels(self, geometries: np.ndarray, locator: Locator) -> np.ndarray:
         return shapely.transform(geometries, lambda metres: locator.pixels(self.lonlat(metres)))

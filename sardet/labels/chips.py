@@ -36,7 +36,9 @@ def chip_dataset(
     labels = read_labels(scene, labels_path, aoi)
     if len(labels.boxes) and not area(labels.boxes).any():
         raise SardetError(f"{labels_path} holds points; training needs a box around each target")
-    stream = Stream(scene, card.scaling if card else Scaling(), card and card.spacing, False)
+    stream = Stream(
+        scene, card.scaling if card else Scaling(), card.spacing if card else None, False
+    )
     factors = np.tile(stream.resampling.factors, 2)
     boxes, names = labels.boxes / factors, np.array(labels.names, object)
     dataset = Dataset(Path(scene.name), "scene with vector labels")

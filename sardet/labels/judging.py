@@ -37,7 +37,7 @@ def judge_scene(
     classes = list(dict.fromkeys([*operating.card.classes, *filter(None, names)]))
     columns = result.columns
     xyxy = np.column_stack([columns[side] for side in ("col_min", "row_min", "col_max", "row_max")])
-    found = replace(labelled(xyxy, columns["class"], classes), score=columns["score"])
+    found = replace(labelled(xyxy, list(columns["class"]), classes), score=columns["score"])
     truth = labelled(labels.boxes, names, classes)
     points = area(truth.xyxy) == 0
     outcome = Outcome(_boxed(truth, found), found)

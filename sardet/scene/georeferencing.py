@@ -132,7 +132,9 @@ def _arrays(dataset: DatasetReader) -> np.ndarray:
             rows, columns = _steps(array.height), _steps(array.width)
             band, width = int(tags[f"{axis}_BAND"]), (0, array.width)
             lines = [array.read(band, window=((r, r + 1), width), masked=True) for r in rows]
-            coordinates.append(np.ma.vstack(lines)[:, columns].astype(float).filled(np.nan).ravel())
+            coordinates.append(
+                np.hstack([x[0, columns].astype(float).filled(np.nan) for x in lines])
+            )
     centre = 0.5 * (tags.get("GEOREFERENCING_CONVENTION", "").upper() == "PIXEL_CENTER")
     places = [
         float(tags[f"{axis}_OFFSET"]) + (steps + centre) * float(tags[f"{axis}_STEP"])

@@ -33,7 +33,7 @@ class Resampling:
         size = (self.width_out, self.height(len(strip)))
         if size == strip.shape[::-1]:
             return strip
-        x = strip.astype(np.float32)
+        x: np.ndarray = strip.astype(np.float32)
         shrunk = (min(size[0], strip.shape[1]), min(size[1], len(strip)))
         if shrunk != strip.shape[::-1]:  # looks add in power
             unit = max(float(x.max()), 1e-30) / 1e6  # keeps the squares within float32

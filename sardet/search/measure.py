@@ -1,52 +1,60 @@
-"""A target's length, width and axis, from its own pixels."""
+"""A target's centre, length, width and axis, from its own pixels."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 MARGIN = 6  # pixels around a box that show its background
-UNMEASURED = np.full(4, np.nan)
+HULL_LEVEL = 0.25  # of the way from the background to the target's bright parts
+MOST_SHIFT = 2.0  # pixels
 
 
-def measure(chip: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The vectors (dx, dy) along and across the hull, in pixels, or NaN if none stands out.
+class Hull(NamedTuple):
+    """Vectors (dx, dy) in pixels."""
 
-    `chip` is amplitude, and `box` the target's xyxy within it.
-    """
+    along: np.ndarray
+    across: np.ndarray
+    shift: np.ndarray  # from the box's centre toward the centre of the echo
+
+
+UNMEASURED = Hull(np.full(2, np.nan), np.full(2, np.nan), np.zeros(2))
+
+
+def measure(chip: np.ndarray, box: np.ndarray) -> Hull:
+    """`chip` is amplitude, and `box` the target's xyxy within it."""
     x0, y0, x1, y1 = np.rint(box).clip(0).astype(int)
     inside = chip[y0:y1, x0:x1].astype(np.float32)
-    outside = np.ones(chip.shape, bool)
-    outside[y0:y1, x0:x1] = False
     if inside.size < 6:
         return UNMEASURED
-    around = chip[outside & (chip > 0)]
-    background = float(np.median(around)) if around.size else float(inside.min())
+    outside = chip > 0
+    outside[y0:y1, x0:x1] = False
+    background = float(np.median(chip[outside]) if outside.any() else inside.min())
     bright = float(np.quantile(inside, 0.9))
-    if inside.max() < 1.5 * background or bright <= background:
+    echo = inside > background + HULL_LEVEL * (bright - background)
+    if inside.max() < 1.5 * background or bright <= background or echo.sum() < 3:
         return UNMEASURED
-    level = min(
-        max(background + THRESHOLD * (bright - background), 0),
-        FAINTEST * background + 0.08 * bright,
+
+    points, body = _points(echo), _points(_without_sidelobes(echo.view(np.uint8)))
+    spread, axes = np.linalg.eigh(np.cov(body.T))
+    width = np.sqrt(12 * max(spread[0], 0) + 1)  # of a filled rectangle with this spread
+    # A bow is as thin as a sidelobe, but lies in line with the hull.
+    across, along = ((np.vstack([points, body]) - body.mean(0)) @ axes).T
+    length = np.ptp(along[abs(across) <= max(width / 2, abs(across).min())]) + 1
+    shift = points.mean(0) + np.array([x0, y0]) - (box[:2] + box[2:]) / 2
+    return Hull(
+        axes[:, 1] * length, axes[:, 0] * min(width, length), shift.clip(-MOST_SHIFT, MOST_SHIFT)
     )
-    hull = _without_sidelobes((inside > level).view(np.uint8))
-    rows, columns = np.nonzero(hull)
-    if len(rows) < 3:
-        return UNMEASURED
-    points = np.column_stack([columns, rows]).astype(float)
-    spread, axes = np.linalg.eigh(np.cov(points.T))
-    across, along = (points @ axes).T
-    length = np.ptp(along) + 1
-    width = min(np.sqrt(12 * max(spread[0], 0) + 1), np.ptp(across) + 1, length)
-    return np.concatenate([axes[:, 1] * length, axes[:, 0] * width])
 
 
-THRESHOLD, FAINTEST, OPEN = 0.4, 6.0, 0.5
+def _points(mask: np.ndarray) -> np.ndarray:
+    return np.argwhere(mask)[:, ::-1] + 0.5
 
 
 def _without_sidelobes(mask: np.ndarray) -> np.ndarray:
     """Remove what is much thinner than the hull: sidelobe arms and stray speckle."""
-    padded = np.pad(mask, 3)
-    solid = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((3, 3)))
-    radius = int(OPEN * cv2.distanceTransform(solid, cv2.DIST_L2, 3).max())
+    solid = cv2.morphologyEx(np.pad(mask, 3), cv2.MORPH_CLOSE, np.ones((3, 3)))
+    radius = int(cv2.distanceTransform(solid, cv2.DIST_L2, 3).max() / 2)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
     opened = cv2.morphologyEx(solid, cv2.MORPH_OPEN, disc)
-    return (opened if opened.sum() > 0.4 * mask.sum() else solid)[3:-3, 3:-3]
+    return (opened if opened.sum() > max(0.4 * mask.sum(), 2) else solid)[3:-3, 3:-3]

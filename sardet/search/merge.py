@@ -32,7 +32,7 @@ def merge(found: Boxes, windows: np.ndarray, grid: Grid) -> Merged:
     """`windows` (N, 4) is the window in which each box was found."""
     margins = grid.margins(found.xyxy, windows)
     margin = margins.min(1)
-    target = _targets(found, windows, margins)
+    target = _targets(found, windows, margins, grid.overlap)
     order = np.lexsort((-found.score, -np.minimum(margin, 4 * CLEAR), target))
     starts = np.flatnonzero(np.diff(target[order], prepend=-1))
     best = order[starts]
@@ -60,7 +60,7 @@ def _touching(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return shapely.STRtree(shapely.box(*b.T)).query(shapely.box(*a.T))
 
 
-def _targets(found: Boxes, windows: np.ndarray, margins: np.ndarray) -> np.ndarray:
+def _targets(found: Boxes, windows: np.ndarray, margins: np.ndarray, overlap: int) -> np.ndarray:
     """For each box, a number that it shares with the other views of its target."""
     cut, outward = margins < TOUCH, np.array([-TOUCH, -TOUCH, TOUCH, TOUCH])
     # A cut box goes on past its edge, so pieces meet even when windows do not overlap.
@@ -73,11 +73,15 @@ def _targets(found: Boxes, windows: np.ndarray, margins: np.ndarray) -> np.ndarr
     affinity = iou(part_a, part_b)
     # The box of a slanted piece is loose, so its part is much larger than the other's.
     inside = area(intersection(part_a, part_b)) / np.minimum(area(part_a), area(part_b)).clip(1e-9)
-    facing = (cut[a] & np.roll(cut[b], 2, 1)).any(1)
+    # Pieces of a target that is longer than the overlap both run right across it.
+    across = (intersection(part_a, part_b) == common).reshape(-1, 2, 2).all(1)
+    facing = (cut[a] & np.roll(cut[b], 2, 1) & np.tile(across, 2)).any(1)
     same = (affinity >= SAME) | (inside >= 0.7) | (facing & (affinity > 0))
-    ranked = np.flatnonzero(same)[np.argsort(-affinity[same], kind="stable")]
+    # Windows that are not next to each other may still share a sliver, which proves little.
+    sliver = (common[:, 2:] - common[:, :2]).min(1) < overlap + 2 * TOUCH
+    ranked = np.flatnonzero(same)[np.lexsort((-affinity[same], sliver[same]))]
 
-    window_of = (windows @ np.array([1, 1 << 20, 1 << 42, 1 << 52])).tolist()
+    window_of = (windows[:, 0] + (windows[:, 1] << 32)).tolist()
     target = list(range(len(found)))
     members: dict[int, dict[int, int]] = defaultdict(dict)  # target -> window -> box
     for pair in zip(a[ranked].tolist(), b[ranked].tolist(), strict=True):

@@ -58,7 +58,7 @@ def search_scene(
     return SceneResult(
         row,
         describe(targets, scene, detector, in_degrees),
-        crs and crs.to_wkt(),
+        crs.to_wkt() if crs else None,
         identify(scene),
         _warnings(scene, detector, in_degrees, area.is_empty),
         None
@@ -68,7 +68,7 @@ def search_scene(
 
 
 def identify(scene: Scene) -> Identity:
-    time = scene.time and scene.time.isoformat()
+    time = scene.time.isoformat() if scene.time else None
     return Identity(scene.scene_id, scene.acquisition, scene.checksum, scene.band.name, time)
 
 

@@ -11,7 +11,7 @@ import shapely
 from tqdm import tqdm
 
 from sardet.search.detector import Detector
-from sardet.search.measure import MARGIN, measure
+from sardet.search.measure import MARGIN, Hull, measure
 from sardet.search.merge import CLEAR, merge
 from sardet.search.stream import Stream
 from sardet.search.windows import Grid, Rows, Window, window_rows
@@ -26,7 +26,7 @@ class Sighting:
     """What is kept of one box besides the box itself."""
 
     window: Window
-    hull: np.ndarray  # as `measure` gives it
+    hull: Hull
     peak: float  # amplitude
     cutout: tuple[Window, np.ndarray] | None  # amplitude, only if it may be a piece to join
     chip: bytes | None  # JPEG
@@ -59,7 +59,7 @@ def sweep(
         for rows in window_rows(stream, grid):
             windows = grid.row(rows.top)
             if area is not None:
-                wanted = shapely.intersects(area, shapely.box(*(windows * factors).T))
+                wanted = shapely.intersects(area, shapely.box(*(factors * windows).T))
                 windows = [window for window, keep in zip(windows, wanted, strict=True) if keep]
                 bar.update(len(wanted) - len(windows))
             for start in range(0, len(windows), size):
@@ -133,7 +133,7 @@ def _chip(rows: Rows, box: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", chip, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
 
 
-def _joined_hull(cutouts: list[tuple[Window, np.ndarray]], box: np.ndarray) -> np.ndarray:
+def _joined_hull(cutouts: list[tuple[Window, np.ndarray]], box: np.ndarray) -> Hull:
     """Measure a target that no window saw whole, on its pieces put back together."""
     origin = np.min([place[:2] for place, _ in cutouts], 0)
     canvas = np.zeros((np.max([place[2:] for place, _ in cutouts], 0) - origin)[::-1], np.float32)
@@ -150,7 +150,7 @@ def _merged(
     windows = np.array([sighting.window for sighting in sightings], int).reshape(-1, 4)
     merged = merge(Boxes.joined([boxes for boxes, _ in found]), windows, grid)
     best = [sightings[index] for index in merged.best]
-    hull = np.array([sighting.hull for sighting in best]).reshape(-1, 4)
+    hull = np.array([sighting.hull for sighting in best]).reshape(-1, 3, 2)
     peak = np.array([sighting.peak for sighting in best])
     for target, pieces in merged.pieces.items():
         cutouts = [cutout for index in pieces if (cutout := sightings[index].cutout)]
@@ -158,10 +158,15 @@ def _merged(
         peak[target] = max(sightings[index].peak for index in pieces)
 
     factors = np.tile(stream.resampling.factors, 2)
-    xyxy = (merged.boxes.xyxy * factors).clip(0, [stream.scene.width, stream.scene.height] * 2)
+    # The network places a box to about a pixel; the echo itself tells its centre better.
+    xyxy = ((merged.boxes.xyxy + np.tile(hull[:, 2], 2)) * factors).clip(
+        0, [stream.scene.width, stream.scene.height] * 2
+    )
     keep = (merged.boxes.score >= min_score) & (peak > 0)
     if area is not None:
         keep &= shapely.intersects_xy(area, *centres(xyxy).T)
     order = np.flatnonzero(keep)[np.lexsort(centres(xyxy[keep]).T)]
     boxes = Boxes(xyxy, merged.boxes.score, merged.boxes.label)[order]
-    return Targets(boxes, (hull * factors)[order], peak[order], [best[i].chip for i in order])
+    return Targets(
+        boxes, hull[order, :2].reshape(-1, 4) * factors, peak[order], [best[i].chip for i in order]
+    )

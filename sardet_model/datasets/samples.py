@@ -130,7 +130,7 @@ def _scale(rng: np.random.Generator, focus: np.ndarray | None, room: int, sar: b
 def _resized(
     rng: np.random.Generator, grey: np.ndarray, size: np.ndarray, scale: float, sar: bool
 ) -> np.ndarray:
-    crop = grey.astype(np.float32)
+    crop: np.ndarray = grey.astype(np.float32)
     if scale < 0.6:
         # A coarse pixel sums power, and has speckle of its own.
         crop = np.sqrt(cv2.resize(crop**2, size.tolist(), interpolation=cv2.INTER_AREA))

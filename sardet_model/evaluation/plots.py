@@ -59,7 +59,7 @@ def confusion(outcomes: Sequence[Outcome], classes: int) -> np.ndarray:
         taken = match(outcome, any_class=True)
         truth = np.append(outcome.truth.label, classes)[taken[taken != -2]]
         np.add.at(counts, (truth, outcome.found.label[taken != -2]), 1)
-        np.add.at(counts, (np.delete(outcome.truth.label, taken[taken >= 0]), classes), 1)
+        np.add.at(counts[:, classes], np.delete(outcome.truth.label, taken[taken >= 0]), 1)
     return counts
 
 

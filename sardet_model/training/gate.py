@@ -43,7 +43,7 @@ def _maps(samples: list[Sample]) -> np.ndarray:
     side = SIDE // GATE_STRIDE
     maps, count = np.zeros((len(samples), 2, side, side), np.int64), 0
     for sample, (targets, clear) in zip(samples, maps, strict=True):
-        clear[:] = sample.taught.all(-1)[::2, ::2]
+        clear[:] = sample.taught[::2, ::2].all(-1)
         for _, *corners in sample.targets:
             box = np.array(corners)
             count += 1

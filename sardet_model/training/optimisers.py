@@ -28,7 +28,7 @@ class Optimisers:
         hidden = set(self._kernels)
         rest = [parameter for parameter in network.parameters() if parameter not in hidden]
         decay = recipe.weight_decay
-        groups = [{"params": self._kernels, "weight_decay": decay}, {"params": rest}]
+        groups: list[dict] = [{"params": self._kernels, "weight_decay": decay}, {"params": rest}]
         self.all: list[torch.optim.Optimizer]
         if recipe.optimiser == "sgd":
             self.all = [torch.optim.SGD(groups, rate, momentum=0.937, nesterov=True)]

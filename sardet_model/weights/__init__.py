@@ -27,7 +27,7 @@ class Card:
     threshold: float
     parameters: int
     variant: str = "lrmsnet"
-    scaling: Scaling = Scaling()
+    scaling: Scaling = field(default_factory=Scaling)
     spacing: tuple[float, float] | None = None  # finest and coarsest metres a pixel
     training: dict[str, Any] = field(default_factory=dict)
     screen: dict[str, Any] | None = None  # set only when the file holds a gate fitted to it
@@ -52,8 +52,9 @@ class Weights:
 
 
 def read_weights(path: Path | None = None) -> Weights:
-    """Open a weights file; the bundled ship weights by default."""
-    path = path or BUNDLED
+    """Open a weights file; None, or the word `bundled`, stands for the bundled ship weights."""
+    if path is None or (path.name == "bundled" and not path.exists()):
+        path = BUNDLED
     if not path.is_file():
         raise SardetError(f"{path}: no such weights file")
     try:

@@ -1,0 +1,87 @@
+"""Every engine against PyTorch in float32, and the screen against no screen."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import assert_finds, centres_of, write
+from simulate_scene import simulate
+
+import sardet
+from sardet.search.detector import Detector
+from sardet.settings import Settings
+from sardet_model.engines import predict
+from sardet_model.engines.choice import open_engine
+from sardet_model.engines.cpu import CpuEngine
+from sardet_model.engines.pytorch import TorchEngine, load_part
+from sardet_model.scaling import Scaling, to_grey
+from sardet_model.weights import read_weights, write_weights
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def reference():
+    return TorchEngine(load_part(read_weights(), "network"), torch.device("cpu"))
+
+
+@pytest.mark.parametrize(
+    ("make", "tolerance"),
+    [
+        (lambda: CpuEngine(read_weights(), "network", 1, "f32"), 0.001),
+        (lambda: open_engine(read_weights(), "cpu"), 0.05),
+        pytest.param(lambda: open_engine(read_weights(), "cuda"), 0.02, marks=needs_gpu),
+    ],
+)
+def test_engines_agree(pixels, make, tolerance):
+    images = [to_grey(pixels[:300, :500], Scaling()), to_grey(pixels[300:, 150:], Scaling())]
+    for found, expected in zip(
+        predict(make(), images, 0.4), predict(reference(), images, 0.4), strict=True
+    ):
+        assert len(expected) > 1
+        ours, theirs = (boxes[boxes.xyxy[:, 0].argsort()] for boxes in (found, expected))
+        np.testing.assert_allclose(ours.score, theirs.score, atol=tolerance)
+        np.testing.assert_allclose(ours.xyxy, theirs.xyxy, atol=20 * tolerance)
+
+
+@needs_gpu
+def test_detection_on_a_gpu(scene):
+    assert_finds(sardet.detect(scene, device="cuda"))
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved():
+    class Small(torch.nn.Module):
+        def forward(self, batch):
+            if len(batch) > 2:
+                raise torch.OutOfMemoryError
+            return (batch[:, 0, 0],)
+
+    batch = np.arange(7, dtype=np.uint8).repeat(4).reshape(7, 2, 2)
+    assert TorchEngine(Small(), torch.device("cpu"))(batch)[0].tolist() == list(range(7))
+
+
+def test_the_screen_finds_the_same_ships_with_a_fraction_of_the_work(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    places = np.mgrid[60:2000:430, 70:2000:440].reshape(2, -1).T + rng.integers(-30, 30, (25, 2))
+    ships = [(x, y, rng.integers(6, 30), rng.integers(180)) for x, y in places.tolist()]
+    path = write(tmp_path / "a.tif", simulate((2000, 2000), ships))
+    seen, call = [], CpuEngine.__call__
+
+    def counted(self, batch):
+        seen.append(batch.size * (batch.ndim == 3))
+        return call(self, batch)
+
+    monkeypatch.setattr(CpuEngine, "__call__", counted)
+    whole = sardet.detect(path, screen=False, device="cpu")
+    work = sum(seen)
+    assert_finds(whole, places)
+    assert_finds(sardet.detect(path, device="cpu"), centres_of(whole), within=1)
+    assert sum(seen) - work < work / 3
+
+
+def test_the_screen_stands_aside_where_it_was_not_checked(tmp_path):
+    bundled, path = read_weights(), tmp_path / "w.safetensors"
+    write_weights(path, replace(bundled.card, screen=None), {"network": bundled.tensors("network")})
+    assert Detector(Settings()).screens(1000)
+    for settings in (Settings(weights=path), Settings(min_score=0.05), Settings(screen=False)):
+        assert not Detector(settings).screens(1000)

@@ -1,0 +1,143 @@
+import csv
+import json
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+import torch
+from helpers import CENTRES, UTM, assert_finds, refusal, rows, run, small_scene, summary
+from test_datasets import voc
+
+from sardet.labels.reading import read_labels
+from sardet.scene.scene import open_scene
+from sardet_model.settings import RECIPES
+from sardet_model.training.start import starting_network
+from sardet_model.training.trainer import Trainer
+from sardet_model.weights import read_weights
+
+
+@pytest.fixture
+def dataset(tmp_path, monkeypatch):
+    for name, recipe in RECIPES.items():
+        monkeypatch.setitem(RECIPES, name, replace(recipe, shapes=((64, 4), (96, 2))))
+    return voc(tmp_path / "set", "abcdefg", ["ship", "ship", "buoy"])
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch):
+    command = ["train", dataset, "--epochs", 3, "--device", "cpu", "-o"]
+    run(*command, tmp_path / "whole")
+    step = Trainer._step
+
+    def dies(self, *args):
+        step(self, *args)
+        if self.progress.step == 4:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "_step", dies)
+        run(*command, tmp_path / "broken", status=1)
+    assert "--resume" in refusal(*command, tmp_path / "broken")
+    run(*command, tmp_path / "broken", "--resume")
+    whole, broken = (torch.load(tmp_path / name / "checkpoint.pt") for name in ("whole", "broken"))
+    for part in ("network", "average"):
+        torch.testing.assert_close(broken[part], whole[part], rtol=0, atol=0)
+    assert whole["format_version"] == 1
+    with (tmp_path / "broken" / "log.csv").open() as file:
+        assert float(list(csv.DictReader(file))[-1]["epoch"]) >= 3
+
+
+def test_the_papers_recipe_and_a_variant_are_recorded_in_the_card(dataset, tmp_path):
+    run(
+        "train",
+        dataset,
+        "-o",
+        tmp_path / "run",
+        "--minutes",
+        0.02,
+        "--recipe",
+        "paper",
+        "--variant",
+        "baseline",
+    )
+    card = summary("info", tmp_path / "run" / "best.safetensors")
+    assert (card["classes"], card["variant"], card["screen"]) == (
+        ["ship", "buoy"],
+        "baseline",
+        None,
+    )
+    assert card["training"]["data"] == [{"name": "set", "layout": "VOC", "train": 6, "val": 1}]
+
+
+def test_fine_tuning_carries_a_known_class_to_its_new_place():
+    weights = read_weights()
+    state = starting_network(["aircraft", "ship"], "lrmsnet", weights).state_dict()
+    for name, old in weights.tensors("network").items():
+        new = state[name][1:] if state[name].shape != old.shape else state[name]
+        np.testing.assert_array_equal(new, old)
+
+
+def test_two_processes_train_one_network(dataset, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launcher = [
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    train = [
+        "sardet",
+        "train",
+        dataset,
+        "-o",
+        tmp_path / "run",
+        "--epochs",
+        "5",
+        "--device",
+        "cpu",
+        "--json",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-m", *launcher, "-m", *train], capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    assert read_weights(Path(json.loads(done.stdout)["weights"])).card.classes == ("ship", "buoy")
+    progress = torch.load(tmp_path / "run" / "checkpoint.pt")["progress"]
+    assert (progress["step"], progress["samples"]) == (2, 48)
+
+
+def test_labels_of_many_scenes_are_picked_by_scene_id(tmp_path):
+    first = small_scene(tmp_path / "a.tif", ships=[(50, 50, 20, 0)])
+    run("detect", first, small_scene(tmp_path / "b.tif"), "-o", tmp_path / "all.gpkg")
+    with open_scene(str(first)) as scene:
+        labels = read_labels(scene, tmp_path / "all.gpkg", None)
+    expected = rows(tmp_path / "all.gpkg")[["col_min", "row_min", "col_max", "row_max"]][:1]
+    np.testing.assert_allclose(labels.boxes, expected, atol=0.01)
+
+
+def test_the_example_of_correcting_labels_and_fine_tuning(scene, tmp_path):
+    labels, area = tmp_path / "ships.gpkg", tmp_path / "reviewed.gpkg"
+    run("detect", scene, "-o", labels)
+    corrected = rows(labels)
+    corrected.geometry = corrected.buffer(5, join_style="mitre")
+    corrected.to_file(labels, layer="detections")
+    reviewed = shapely.box(480_000, 5_745_000, 487_680, 5_750_000)
+    geopandas.GeoDataFrame(geometry=[reviewed], crs=UTM["crs"]).to_file(area)
+    script = Path(__file__).parents[1] / "examples" / "correct_and_retrain.sh"
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(
+        [script, scene, labels, area, tmp_path / "run", "--epochs", "4"],
+        env=env,
+        check=True,
+        timeout=300,
+    )
+    assert_finds(rows(tmp_path / "run" / "ships.gpkg"), CENTRES)
+    card = read_weights(tmp_path / "run" / "best.safetensors").card
+    assert card.training["started_from"]["sha256"] == read_weights().sha256
