@@ -8,7 +8,8 @@ import numpy as np
 from sardet_model.anchors import anchors
 
 SAME_TARGET_IOU = 0.5
-CONTAINED = 0.9  # a weaker box with this share of the smaller one's area in common is a part
+CONTAINED = 0.9  # share of the smaller of two boxes that makes it a part of the other
+PART_SCORE = 0.35  # a part or a whole of a better box is seldom a second target, but can be
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,15 @@ def decode(
     points = anchors(*shape)[chosen].astype(np.float64)
     xyxy = points[:, [0, 1, 0, 1]] + distances[chosen] * points[:, 2:] * [-1, -1, 1, 1]
     boxes = Boxes(xyxy, score[chosen], label[chosen])
-    return suppress(boxes[area(xyxy) > 0])
+    kept = suppress(boxes[area(xyxy) > 0])
+    return kept[kept.score >= min_score]
 
 
 def suppress(boxes: Boxes) -> Boxes:
     """Non-maximum suppression in which the suppressed boxes vote on the winner's sides."""
     waiting = np.argsort(-boxes.score, kind="stable")
     areas, voted, winners = area(boxes.xyxy), boxes.xyxy.copy(), []
+    nested = np.zeros(len(boxes), bool)
     while len(waiting):
         best, others = waiting[0], boxes.xyxy[waiting]
         shared = area(intersection(others[0], others)) * (boxes.label[waiting] == boxes.label[best])
@@ -80,9 +83,12 @@ def suppress(boxes: Boxes) -> Boxes:
         votes = (overlap > 0.6) * boxes.score[waiting] ** 2
         voted[best] = votes @ others / votes.sum()
         winners.append(best)
+        rest = overlap <= SAME_TARGET_IOU
         part = shared > CONTAINED * np.minimum(areas[best], areas[waiting])
-        waiting = waiting[(overlap <= SAME_TARGET_IOU) & ~part]
-    return Boxes(voted, boxes.score, boxes.label)[np.array(winners, int)]
+        nested[waiting[rest & part]] |= not nested[best]
+        waiting = waiting[rest]
+    score = np.where(nested, PART_SCORE, 1) * boxes.score
+    return Boxes(voted, score, boxes.label)[np.array(winners, int)]
 
 
 def clipped(boxes: Boxes, height: int, width: int) -> Boxes:

@@ -9,8 +9,11 @@ import sys
 
 from qgis.core import (
     QgsApplication,
+    QgsExpressionContext,
+    QgsExpressionContextUtils,
     QgsMapRendererSequentialJob,
     QgsMapSettings,
+    QgsProviderRegistry,
     QgsRasterLayer,
     QgsVectorLayer,
 )
@@ -21,6 +24,8 @@ application.initQgis()
 messages = []
 application.messageLog().messageReceived.connect(lambda text, *rest: messages.append(text))
 raster, layer = QgsRasterLayer(sys.argv[1]), QgsVectorLayer(sys.argv[2])
+styled_unasked = layer.renderer().type()
+layer.loadDefaultStyle()  # as the desktop does; only the constructor drops the time settings
 first = next(layer.getFeatures()).geometry().boundingBox()
 for view, extent in (
     ("far", layer.extent().buffered(20 * first.width())),
@@ -33,12 +38,18 @@ for view, extent in (
         settings.setOutputSize(QSize(700, 700))
         settings.setExtent(extent)
         settings.setEllipsoid("EPSG:7030")
+        scope = QgsExpressionContextUtils.mapSettingsScope(settings)
+        context = QgsExpressionContext()
+        context.appendScope(scope)
+        settings.setExpressionContext(context)
         job = QgsMapRendererSequentialJob(settings)
         job.start()
         job.waitForFinished()
         job.renderedImage().save(f"{sys.argv[3]}-{view}-{name}.png")
+source = sys.argv[2].partition("|")[0]
 facts = {
-    "renderer": layer.renderer().type(),
+    "renderer": styled_unasked,
+    "layers": [part.name() for part in QgsProviderRegistry.instance().querySublayers(source)],
     "alias": layer.attributeAlias(layer.fields().indexOf("length_m")),
     "temporal": layer.temporalProperties().isActive(),
     "messages": messages,

@@ -178,9 +178,9 @@ def test_appending_to_a_single_scenes_output_moves_it_to_degrees(archive, tmp_pa
 
 def test_a_newer_or_foreign_geopackage_is_not_appended_to(archive, tmp_path, night):
     night(archive)
-    sql(tmp_path / "out.gpkg", "UPDATE sardet_format SET version = 2")
+    sql(tmp_path / "out.gpkg", "UPDATE gpkgext_sardet_format SET version = 2")
     assert "newer sardet" in refusal("detect", archive, "-o", tmp_path / "out.gpkg", "--append")
-    sql(tmp_path / "out.gpkg", "DROP TABLE sardet_format")
+    sql(tmp_path / "out.gpkg", "DROP TABLE gpkgext_sardet_format")
     assert "cannot be appended" in refusal(
         "detect", archive, "-o", tmp_path / "out.gpkg", "--append"
     )

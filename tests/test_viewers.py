@@ -40,6 +40,7 @@ def test_qgis_draws_styled_detections_on_their_ships(pixels, tmp_path, output, g
     env = {"QT_QPA_PLATFORM": "offscreen", "HOME": str(tmp_path), "PATH": "/usr/bin"}
     done = subprocess.run(command, capture_output=True, text=True, env=env, timeout=120)
     facts = json.loads(done.stdout)
+    assert facts.pop("layers") in (["detections", "scenes"], ["a"])
     assert facts == {
         "renderer": "RuleRenderer",
         "alias": "Length (m)",
@@ -57,6 +58,7 @@ def test_qgis_draws_styled_detections_on_their_ships(pixels, tmp_path, output, g
     yellow, _ = picture("far")
     assert cv2.connectedComponents(yellow.astype(np.uint8))[0] - 1 == 6
     yellow, grey = picture("near")
+    assert cv2.connectedComponents(yellow.astype(np.uint8))[0] - 1 == 1  # the ring has gone
     outline, ship = np.argwhere(yellow), np.argwhere(grey > np.quantile(grey, 0.99))
     assert ((ship > outline.min(0)) & (ship < outline.max(0))).all(1).mean() > 0.95
 

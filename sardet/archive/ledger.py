@@ -7,10 +7,10 @@ from typing import NamedTuple
 from sardet.results import Identity
 
 _SCHEMA = (
-    "CREATE TABLE IF NOT EXISTS sardet_files (key TEXT PRIMARY KEY, signature TEXT, scene_id TEXT, "
-    "failed INTEGER)",
-    "CREATE TABLE IF NOT EXISTS sardet_scenes (scene_id TEXT PRIMARY KEY, acquisition TEXT, "
-    "checksum TEXT, band TEXT, time TEXT, name TEXT, recipe TEXT)",
+    "CREATE TABLE IF NOT EXISTS gpkgext_sardet_files (key TEXT PRIMARY KEY, signature TEXT, "
+    "scene_id TEXT, failed INTEGER)",
+    "CREATE TABLE IF NOT EXISTS gpkgext_sardet_scenes (scene_id TEXT PRIMARY KEY, "
+    "acquisition TEXT, checksum TEXT, band TEXT, time TEXT, name TEXT, recipe TEXT)",
 )
 
 
@@ -38,9 +38,9 @@ class Ledger:
         self._changed_scenes: set[str] = set()
         if db:
             self.save(db)
-            for key, *file in db.execute("SELECT * FROM sardet_files"):
+            for key, *file in db.execute("SELECT * FROM gpkgext_sardet_files"):
                 self.put_file(key, File(*file))
-            for *identity, name, recipe in db.execute("SELECT * FROM sardet_scenes"):
+            for *identity, name, recipe in db.execute("SELECT * FROM gpkgext_sardet_scenes"):
                 self.put_scene(Done(Identity(*identity), name, recipe))
             self._changed_files, self._changed_scenes = set(), set()
 
@@ -67,10 +67,10 @@ class Ledger:
         for statement in _SCHEMA:
             db.execute(statement)
         files = [(key, *self.files[key]) for key in self._changed_files]
-        db.executemany("REPLACE INTO sardet_files VALUES (?, ?, ?, ?)", files)
+        db.executemany("REPLACE INTO gpkgext_sardet_files VALUES (?, ?, ?, ?)", files)
         for scene_id in self._changed_scenes:
-            db.execute("DELETE FROM sardet_scenes WHERE scene_id = ?", [scene_id])
+            db.execute("DELETE FROM gpkgext_sardet_scenes WHERE scene_id = ?", [scene_id])
             if done := self.scenes.get(scene_id):
                 row = (*done.identity, done.name, done.recipe)
-                db.execute("INSERT INTO sardet_scenes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                db.execute("INSERT INTO gpkgext_sardet_scenes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         self._changed_files, self._changed_scenes = set(), set()

@@ -1,5 +1,7 @@
 """What every command does alike: logging, `--json`, `SARDET_*` variables and one-line errors."""
 
+import atexit
+import gc
 import json
 import logging
 import sys
@@ -41,6 +43,7 @@ class Command(click.Command):
             raise _BriefUsageError(error.format_message()) from error
 
     def invoke(self, ctx: click.Context) -> Any:
+        atexit.register(gc.freeze)  # a last collection over pandas and torch takes 0.2 s
         ctx.meta["json"] = ctx.params.pop("json")
         quiet, verbose = ctx.params.pop("quiet"), ctx.params.pop("verbose")
         ctx.meta["progress"] = sys.stderr.isatty() and not quiet

@@ -1,4 +1,7 @@
-"""A GeoPackage as the SQLite database that it is. GDAL's bindings have no transactions."""
+"""A GeoPackage as the SQLite database that it is. GDAL's bindings have no transactions.
+
+Our own tables start with `gpkgext_`, which keeps them out of QGIS's list of layers.
+"""
 
 import hashlib
 import sqlite3
@@ -56,15 +59,15 @@ def quoted(name: str) -> str:
 
 
 def stamp_version(db: sqlite3.Connection) -> None:
-    db.execute("CREATE TABLE IF NOT EXISTS sardet_format (version INTEGER)")
-    db.execute("DELETE FROM sardet_format")
-    db.execute("INSERT INTO sardet_format VALUES (?)", [FORMAT_VERSION])
+    db.execute("CREATE TABLE IF NOT EXISTS gpkgext_sardet_format (version INTEGER)")
+    db.execute("DELETE FROM gpkgext_sardet_format")
+    db.execute("INSERT INTO gpkgext_sardet_format VALUES (?)", [FORMAT_VERSION])
 
 
 def is_ours(db: sqlite3.Connection, path: Path) -> bool:
-    if "sardet_format" not in tables(db):
+    if "gpkgext_sardet_format" not in tables(db):
         return False
-    (version,) = db.execute("SELECT max(version) FROM sardet_format").fetchone()
+    (version,) = db.execute("SELECT max(version) FROM gpkgext_sardet_format").fetchone()
     if version > FORMAT_VERSION:
         raise SardetError(f"{path}: its format {version} needs a newer sardet")
     return True

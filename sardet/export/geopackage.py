@@ -90,7 +90,11 @@ def _write_layers(
             options = {"dataset_options": {"VERSION": "1.2"}, "use_arrow": True}
             frame.to_file(staged, layer=name, driver="GPKG", geometry_type=kind, **options)
     with connected(staged, 0, path) as db, transaction(db):
-        for table in tables(db) & {"sardet_rows", "sardet_scenes", "sardet_files"}:
+        for table in tables(db) & {
+            "gpkgext_sardet_rows",
+            "gpkgext_sardet_scenes",
+            "gpkgext_sardet_files",
+        }:
             db.execute(f"DROP TABLE {table}")
         stamp_version(db)
         Layers(db).claim_rows("1")

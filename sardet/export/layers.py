@@ -1,7 +1,7 @@
 """Change a GeoPackage's `detections` and `scenes` in place, sparing what an analyst did to them.
 
-`sardet_rows` holds a digest of each row as we wrote it. A row that no longer matches its digest,
-or has a value in a column of the analyst's, is theirs, and is never deleted or changed.
+A table of ours holds a digest of each row as we wrote it. A row that no longer matches it, or has
+a value in a column of the analyst's, is theirs, and is never deleted or changed.
 """
 
 import sqlite3
@@ -33,8 +33,8 @@ class Layers:
             db.execute("SELECT table_name, column_name FROM gpkg_geometry_columns")
         )
         db.execute(
-            "CREATE TABLE IF NOT EXISTS sardet_rows (scene_id TEXT, digest INTEGER, "
-            "PRIMARY KEY (scene_id, digest)) WITHOUT ROWID"
+            "CREATE TABLE IF NOT EXISTS gpkgext_sardet_rows (scene_id TEXT, "
+            "digest INTEGER, PRIMARY KEY (scene_id, digest)) WITHOUT ROWID"
         )
         added = {layer: self._prepare(layer) for layer in FIELDS}
         self._shape = quoted(self.geometry["detections"])
@@ -47,8 +47,8 @@ class Layers:
         )
         self._digest = f"sardet_digest({self._shape}, json_array({values}))"
         self._as_written = (
-            "EXISTS (SELECT 1 FROM sardet_rows AS ours WHERE ours.scene_id = detections.scene_id "
-            f"AND ours.digest = {self._digest})"
+            "EXISTS (SELECT 1 FROM gpkgext_sardet_rows AS ours "
+            f"WHERE ours.scene_id = detections.scene_id AND ours.digest = {self._digest})"
         )
         self._unannotated = {layer: " AND ".join(["1", *tests]) for layer, tests in added.items()}
 
@@ -67,7 +67,7 @@ class Layers:
 
     def claim_rows(self, where: str, values: Sequence[Any] = ()) -> None:
         query = f"SELECT scene_id, {self._digest} FROM detections WHERE {where}"
-        self.db.execute(f"INSERT OR IGNORE INTO sardet_rows {query}", values)
+        self.db.execute(f"INSERT OR IGNORE INTO gpkgext_sardet_rows {query}", values)
 
     def update_rows(self, change: str, where: str, values: Sequence[Any] = ()) -> None:
         """Change those of the chosen rows that are still as we wrote them."""
@@ -80,7 +80,7 @@ class Layers:
         """Delete a scene's own rows. What the analyst worked on passes to `successor`."""
         untouched = f"{self._as_written} AND {self._unannotated['detections']}"
         self.db.execute(f"DELETE FROM detections WHERE scene_id = ? AND {untouched}", [scene_id])
-        self.db.execute("DELETE FROM sardet_rows WHERE scene_id = ?", [scene_id])
+        self.db.execute("DELETE FROM gpkgext_sardet_rows WHERE scene_id = ?", [scene_id])
         if successor != scene_id:
             blank = self._unannotated["scenes"]
             self.db.execute(f"DELETE FROM scenes WHERE scene_id = ? AND {blank}", [scene_id])

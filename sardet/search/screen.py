@@ -24,7 +24,7 @@ def screened(
     plans = [_crops(hit, image.shape) for hit, image in zip(hits, images, strict=True)]
     jobs = [(i, crop) for i, plan in enumerate(plans) for crop in plan or ()]
     views: list[list[tuple[Window, Boxes]]] = [[] for _ in images]
-    size = max(network.batch_pixels // CROP**2 // 2, 1)
+    size = max(network.batch_pixels // CROP**2, 1)
     for start in range(0, len(jobs), size):
         batch = jobs[start : start + size]
         crops = [images[i][top:bottom, left:right] for i, (left, top, right, bottom) in batch]

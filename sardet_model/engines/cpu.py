@@ -1,13 +1,16 @@
 """The network on OpenVINO. It is converted from torch once, so later runs need no torch."""
 
 import hashlib
+import io
 import logging
 import subprocess
 import sys
 import threading
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from sardet_model.errors import SardetError
 from sardet_model.weights import Weights
 
 log = logging.getLogger(__name__)
+FIXED_STEP = 128
 _importing = threading.Lock()
 # OpenVINO's bindings deadlock when two threads are the first to hand it an array.
 _binding = threading.Lock()
@@ -36,13 +40,13 @@ class CpuEngine:
     batch_pixels = 512**2
 
     def __init__(self, weights: Weights, part: str, cores: int, precision: str = "") -> None:
-        openvino = import_openvino()
-        core = openvino.Core()
+        self._core = import_openvino().Core()
+        self._weights, self._part = weights, part
+        abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._processor = (self._core.get_property("CPU", "FULL_DEVICE_NAME"), abilities)
         # Left to itself it would pick float16 on Arm, whose range is not checked for our sums.
-        fast = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        precision = precision or ("bf16" if fast else "f32")
-        graph, constants = _converted(weights, part, openvino.get_version())
-        options = {
+        precision = precision or ("bf16" if "BF16" in abilities else "f32")
+        self._options = {
             "INFERENCE_PRECISION_HINT": precision,
             "NUM_STREAMS": str(cores),
             "INFERENCE_NUM_THREADS": cores,
@@ -50,50 +54,73 @@ class CpuEngine:
             "CPU_RUNTIME_CACHE_CAPACITY": 1500,  # kernels of about five window shapes
         }
         self.name, self.streams = f"OpenVINO {precision} on {cores} cores", cores
-        self._model = core.compile_model(core.read_model(graph, constants), "CPU", options)
-        self._idle: list = []
+        self._compiling = threading.Lock()
+        self._models: dict[int, tuple[Any, list[Any]]] = {}  # each with its idle requests
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        if self._part == "gate":
+            return self._infer(0, batch)
+        # A graph of fixed size is a third faster, but each takes a moment to load. The choice
+        # rests on the size alone, so that a result never depends on what was run before.
+        _, height, width = batch.shape
+        side = height if height == width and height % FIXED_STEP == 0 else 0
+        results = [self._infer(side, image[None]) for image in batch]
+        return tuple(np.concatenate(outputs) for outputs in zip(*results, strict=True))
+
+    def _infer(self, side: int, batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        if side not in self._models:
+            with self._compiling:
+                self._models[side] = self._models.get(side) or (self._compiled(side), [])
+        model, idle = self._models[side]
         with _binding:
-            request = self._idle.pop() if self._idle else self._model.create_infer_request()
+            request = idle.pop() if idle else model.create_infer_request()
             request.start_async(batch)  # only an asynchronous request gets a stream of its own
         request.wait()
         with _binding:
             outputs = tuple(tensor.data.copy() for tensor in request.output_tensors)
-            self._idle.append(request)
+            idle.append(request)
         return outputs
 
+    def _compiled(self, side: int) -> Any:
+        """For squares of `side` pixels, or with 0, for any shape."""
+        package = Path(__file__).parents[1]
+        sources = [*sorted(package.glob("network/*.py")), package / "engines" / "conversion.py"]
+        code = [source.read_bytes() for source in sources]
+        key = [self._weights.sha256, import_openvino().get_version(), code]
 
-def _converted(weights: Weights, part: str, version: str) -> tuple[bytes, bytes]:
-    package = Path(__file__).parents[1]
-    sources = [*sorted(package.glob("network/*.py")), package / "engines" / "conversion.py"]
-    key = hashlib.sha256(f"{weights.sha256}{version}".encode())
-    for source in sources:
-        key.update(source.read_bytes())
+        def compile_into(path: Path) -> None:
+            graph = _bundle(self._part, key, self._convert)
+            model = self._core.read_model(graph["model.xml"], graph["model.bin"])
+            if side:
+                model.reshape([1, side, side])
+            compiled = self._core.compile_model(model, "CPU", self._options)
+            with zipfile.ZipFile(path, "w") as bundle:
+                bundle.writestr("blob", compiled.export_model().getvalue())
 
-    def convert(path: Path) -> None:
-        log.debug("converting the %s for this processor, once, into %s", part, cache_folder())
-        # In its own process, so that torch's memory is given back before the first scene.
-        command = [
-            "-P",
-            "-m",
-            "sardet_model.engines.conversion",
-            str(weights.path),
-            part,
-            str(path),
-        ]
-        done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+        bundle = _bundle(f"{self._part}-{side}", [key, self._processor, self._options], compile_into)
+        return self._core.import_model(io.BytesIO(bundle["blob"]), "CPU", self._options)
+
+    def _convert(self, path: Path) -> None:
+        """In a process of its own, so that torch's memory is given back before the first scene."""
+        log.debug("converting the %s, once, into %s", self._part, cache_folder())
+        module = [sys.executable, "-P", "-m", "sardet_model.engines.conversion"]
+        command = [*module, str(self._weights.path), self._part, str(path)]
+        done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or "the conversion was killed"
             raise SardetError(f"cannot prepare the CPU engine: {cause}")
 
-    def read() -> tuple[bytes, bytes]:
-        with zipfile.ZipFile(cached(name, convert)) as bundle:
-            return bundle.read("model.xml"), bundle.read("model.bin")
 
-    name = f"{part}-{key.hexdigest()[:24]}.zip"
+def _bundle(name: str, key: object, build: Callable[[Path], None]) -> dict[str, bytes]:
+    """The files of a cached zip, whose checksums tell if the cache was damaged."""
+    name = f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.zip"
+
+    def read() -> dict[str, bytes]:
+        with zipfile.ZipFile(cached(name, build)) as bundle:
+            return {member: bundle.read(member) for member in bundle.namelist()}
+
     try:
         return read()
-    except zipfile.BadZipFile:  # its checksums show a damaged cache
+    except zipfile.BadZipFile:
         (cache_folder() / name).unlink(missing_ok=True)
         return read()

@@ -11,13 +11,13 @@ from tqdm import trange
 from sardet_model.boxes import centres
 from sardet_model.datasets.pool import Pool
 from sardet_model.datasets.samples import Sample, draw_sample
-from sardet_model.engines import Engine, predict
+from sardet_model.engines import Engine
 from sardet_model.engines.pytorch import TorchEngine, channels_last
 from sardet_model.errors import SardetError
-from sardet_model.evaluation.metrics import Outcome, match
-from sardet_model.evaluation.outcomes import labelled
+from sardet_model.evaluation.metrics import match
 from sardet_model.network.gate import Gate
 from sardet_model.screening import GATE_STRIDE, gate_maps, pooled
+from sardet_model.training.calibration import sample_outcomes
 from sardet_model.training.optimisers import rate_factor
 from sardet_model.training.team import Team
 from sardet_model.weights import Card
@@ -84,23 +84,11 @@ def train_gate(pool: Pool, team: Team, steps: int, seed: int, progress: bool = F
 
 def checked(card: Card, gate: Gate, detector: Engine, validation: Pool, team: Team) -> Card:
     """The card with the cutoff that passes nearly all that the detector finds in `validation`."""
-    rng, engine = np.random.default_rng(0), TorchEngine(gate, team.device)
-    lowest, peaks = LOWEST_SCORE_SHARE * card.threshold, []
-    for _ in range(CHECK_SAMPLES // 4):
-        samples = [draw_sample(rng, validation, SIDE, True) for _ in range(4)]
-        images = [sample.grey for sample in samples]
-        results = zip(
-            samples, predict(detector, images, lowest), gate_maps(engine, images), strict=True
-        )
-        for sample, found, logits in results:
-            targets = np.array(sample.targets).reshape(-1, 5)
-            names = [card.classes[int(label)] for label in targets[:, 0]]
-            truth = labelled(targets[:, 1:], names, card.classes)
-            taken = match(Outcome(truth, found))
-            near = cv2.dilate(
-                logits, np.ones((3, 3))
-            )  # a crop reaches well past the cell that fired
-            peaks += [near[_cells(box)].max() for box in truth.xyxy[taken[taken >= 0]]]
+    engine, lowest, peaks = TorchEngine(gate, team.device), LOWEST_SCORE_SHARE * card.threshold, []
+    for grey, outcome in sample_outcomes(detector, validation, CHECK_SAMPLES, lowest):
+        # A crop reaches well past the cell that fired.
+        near, taken = cv2.dilate(gate_maps(engine, [grey])[0], np.ones((3, 3))), match(outcome)
+        peaks += [near[_cells(box)].max() for box in outcome.truth.xyxy[taken[taken >= 0]]]
     if len(peaks) < 1 / MISSED_SHARE:
         raise SardetError(
             f"the detector finds {len(peaks)} validation targets, too few to check a screen"

@@ -19,11 +19,12 @@ from sardet_model.datasets.records import Dataset
 from sardet_model.datasets.splits import training_splits
 from sardet_model.engines.pytorch import Deployed, TorchEngine, channels_last
 from sardet_model.errors import SardetError
-from sardet_model.evaluation.metrics import score
+from sardet_model.evaluation.metrics import Outcome, score
 from sardet_model.evaluation.outcomes import run_on
 from sardet_model.scaling import Scaling
 from sardet_model.settings import RECIPES, TrainSettings
 from sardet_model.training.batches import Batch, Batches
+from sardet_model.training.calibration import operating_threshold
 from sardet_model.training.loss import GAINS, detection_loss
 from sardet_model.training.optimisers import Optimisers, update_average
 from sardet_model.training.run_folder import RunFolder
@@ -170,7 +171,8 @@ class Trainer:
                 engine, dataset, records[team.rank :: team.size], self.classes, self.scaling
             )
         ]
-        figures = score([outcome for part in team.gather(own) for outcome in part], self.classes)
+        outcomes = [outcome for part in team.gather(own) for outcome in part]
+        figures = score(outcomes, self.classes)
         losses = torch.tensor(progress.losses).mean(0).tolist()
         row = {"epoch": progress.samples / len(self.pool), "minutes": progress.seconds / 60}
         row |= {f"{name}_loss": loss for name, loss in zip(GAINS, losses, strict=True)}
@@ -183,7 +185,7 @@ class Trainer:
             progress.best = row
         if team.leads:
             if better:
-                self._write_best()
+                self._write_best(engine, outcomes)
             self.folder.write_history(progress.history)
             log.info("epoch %(epoch).1f: mAP50 %(map50).3f, mAP50-95 %(map50_95).3f", row)
         progress.validation_seconds = team.gather(time.monotonic() - started)[0]
@@ -196,10 +198,14 @@ class Trainer:
             for dataset, (train, val) in zip(self.datasets, self.splits, strict=True)
         ]
 
-    def _write_best(self) -> None:
+    def _write_best(self, engine: TorchEngine, outcomes: list[Outcome]) -> None:
+        validation = list(zip(self.datasets, self._validated, strict=True))
+        pool = (
+            Pool(validation, self.classes, self.scaling) if self.recipe.sar_augmentation else None
+        )
         card = Card(
             classes=tuple(self.classes),
-            threshold=self.progress.best["threshold"],
+            threshold=operating_threshold(engine, outcomes, pool),
             parameters=sum(parameter.numel() for parameter in self.network.parameters()),
             variant=self.settings.variant,
             scaling=self.scaling,

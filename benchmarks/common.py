@@ -1,0 +1,51 @@
+"""Timing whole processes, and checking detections against known ships."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+SARDET = [str(Path(sys.executable).with_name("sardet"))]
+sys.path.append(str(Path(__file__).parents[1] / "examples"))
+
+
+def timed(*command, env=None) -> tuple[float, float]:
+    """Seconds from start to exit, and the peak GB of all its processes together."""
+    started, peak = time.perf_counter(), 0
+    process = subprocess.Popen(
+        list(map(str, command)), env=os.environ | (env or {}), stdout=subprocess.DEVNULL
+    )
+    root = psutil.Process(process.pid)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in [root, *root.children(True)]))
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.1)
+    if process.returncode:
+        raise SystemExit(f"failed: {command}")
+    return time.perf_counter() - started, peak / 1e9
+
+
+def centres(frame) -> np.ndarray:
+    return np.column_stack([frame.col_min + frame.col_max, frame.row_min + frame.row_max]) / 2
+
+
+def hits(frame, ships: np.ndarray, within: float = 12) -> tuple[np.ndarray, int]:
+    """Which ships have a detection within so many pixels, and how many detections have no ship."""
+    near = np.linalg.norm(centres(frame)[:, None] - ships, axis=2) < within
+    return near.any(0), int((~near.any(1)).sum())
+
+
+def write_raster(path: Path, pixels: np.ndarray, metres: float = 10) -> Path:
+    import rasterio
+
+    transform = rasterio.transform.from_origin(480_000, 5_750_000, metres, metres)
+    profile = {"height": len(pixels), "width": pixels.shape[1], "count": 1, "dtype": pixels.dtype}
+    with rasterio.open(path, "w", crs="EPSG:32631", transform=transform, **profile) as raster:
+        raster.write(pixels, 1)
+    return path
