@@ -64,7 +64,8 @@ def measurements(data: Path, work: Path) -> None:
                 unmeasured += np.isnan(turn)
     length, axis = np.median(np.nan_to_num(errors, nan=np.inf), 0)
     print(
-        f"{len(errors)} ships: median length error {length:.1%}, axis error {axis:.1f} degrees; {unmeasured} with no axis count as wrong"
+        f"{len(errors)} ships: median length error {length:.1%}, "
+        f"axis error {axis:.1f} degrees; {unmeasured} with no axis count as wrong"
     )
 
 
@@ -101,7 +102,8 @@ def screen(data: Path, work: Path) -> None:
             seconds[screened] = time.perf_counter() - started
         kept = len(found[True] & found[False])
         print(
-            f"{name}: the screen keeps {kept} of {len(found[False])}, in {seconds[True]:.1f} s against {seconds[False]:.1f} s"
+            f"{name}: the screen keeps {kept} of {len(found[False])}, "
+            f"in {seconds[True]:.1f} s against {seconds[False]:.1f} s"
         )
 
 
@@ -124,7 +126,7 @@ def land(data: Path, work: Path) -> None:
 
 
 def coarse(data: Path, work: Path) -> None:
-    """Held-out HRSID tiles, taken to be 3 m, averaged in power to 10 and to 30 m and given in dB."""
+    """Held-out HRSID tiles, taken to be 3 m, averaged in power to 10 and 30 m, in dB."""
     pixels, boxes = mosaic(select(read_dataset(data / "hrsid"), "holdout"), 7)
     boxes = boxes[(boxes[:, 2:] - boxes[:, :2]).max(1) >= 30]  # ships of 90 m and more
     for metres in (10, 30):

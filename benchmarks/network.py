@@ -23,7 +23,8 @@ def main(device: str = "auto") -> None:
     while (seconds := time.perf_counter() - started) < 3:
         windows += len(predict(engine, batch, weights.card.threshold))
     print(
-        f"{engine.name}: {windows / seconds:.0f} windows a second, {SCENE_WINDOWS * seconds / windows:.1f} s a scene unscreened"
+        f"{engine.name}: {windows / seconds:.0f} windows a second, "
+        f"{SCENE_WINDOWS * seconds / windows:.1f} s a scene unscreened"
     )
 
 

@@ -1,4 +1,4 @@
-"""Draw four classes of shapes in MSAR-1.0's layout, to check training: `shapes.py FOLDER [COUNT]`."""
+"""Draw four classes of shapes in MSAR-1.0's layout: `shapes.py FOLDER [COUNT]`."""
 
 import sys
 from pathlib import Path

@@ -60,9 +60,8 @@ def main(source: str) -> None:
     clock(sweep, "_sighting", lambda *args: "measuring")
     clock(sweep, "merge", lambda *args: "merging")
     clock(run, "describe", lambda *args: "geolocation and coastline")
-    print(
-        f"sardet.detect(): {elapsed(lambda: sardet.detect(source, device='cpu')):.2f} s; summed over threads:"
-    )
+    whole = elapsed(lambda: sardet.detect(source, device="cpu"))
+    print(f"sardet.detect(): {whole:.2f} s; summed over threads:")
     for stage, seconds in spent.most_common():
         print(f"  {stage}: {seconds:.2f} s" + f" for {pixels[stage]} images" * (stage in pixels))
 
@@ -74,7 +73,8 @@ def main(source: str) -> None:
     )
     rate = 2 * 2048**3 / min(elapsed(lambda: matrix @ matrix) for _ in range(10))
     print(
-        f"floor, LRMSNet everywhere: {flops / 1e12:.1f} TFLOP at {rate / 1e9:.0f} GFLOP/s: {flops / rate:.1f} s"
+        f"floor, LRMSNet everywhere: {flops / 1e12:.1f} TFLOP "
+        f"at {rate / 1e9:.0f} GFLOP/s: {flops / rate:.1f} s"
     )
 
 

@@ -22,7 +22,8 @@ def main(product: Path, work: Path, peers_python: Path | None = None) -> None:
     timed(*detect)  # fills sardet's cache and the system's
     for options, repeats in (([], 3), (["--sea-only"], 1), (["--no-screen"], 1)):
         seconds, memory = zip(*(timed(*detect, *options) for _ in range(repeats)), strict=True)
-        line = f"sardet {' '.join(options):12} {statistics.median(seconds):6.1f} s {max(memory):5.2f} GB"
+        line = f"sardet {' '.join(options):12} {statistics.median(seconds):6.1f} s"
+        line += f" {max(memory):5.2f} GB"
         if truth.exists():
             frame = geopandas.read_file(work / "ships.gpkg", layer="detections")
             found, false = hits(frame, pd.read_csv(truth)[["col", "row"]].to_numpy())

@@ -7,7 +7,7 @@ import numpy as np
 
 from sardet_model.anchors import anchors
 
-SAME_TARGET_IOU = 0.5
+SAME_TARGET_IOU, VOTING_IOU = 0.5, 0.6
 CONTAINED = 0.9  # share of the smaller of two boxes that makes it a part of the other
 PART_SCORE = 0.35  # a part or a whole of a better box is seldom a second target, but can be
 
@@ -73,20 +73,25 @@ def decode(
 
 def suppress(boxes: Boxes) -> Boxes:
     """Non-maximum suppression in which the suppressed boxes vote on the winner's sides."""
-    waiting = np.argsort(-boxes.score, kind="stable")
-    areas, voted, winners = area(boxes.xyxy), boxes.xyxy.copy(), []
-    nested = np.zeros(len(boxes), bool)
-    while len(waiting):
-        best, others = waiting[0], boxes.xyxy[waiting]
-        shared = area(intersection(others[0], others)) * (boxes.label[waiting] == boxes.label[best])
-        overlap = shared / (areas[best] + areas[waiting] - shared)
-        votes = (overlap > 0.6) * boxes.score[waiting] ** 2
-        voted[best] = votes @ others / votes.sum()
+    boxes = boxes[boxes.xyxy[:, 0].argsort(kind="stable")]
+    areas, voted, left = area(boxes.xyxy), boxes.xyxy.copy(), boxes.xyxy[:, 0].copy()
+    # In this order, the boxes that can touch one are a short run, which keeps crowds quick.
+    first = np.maximum.accumulate(boxes.xyxy[:, 2]).searchsorted(left)
+    last = left.searchsorted(boxes.xyxy[:, 2])
+    waiting, nested, winners = np.ones(len(boxes), bool), np.zeros(len(boxes), bool), []
+    for best in np.argsort(-boxes.score, kind="stable").tolist():
+        if not waiting[best]:
+            continue
+        run = slice(first[best], last[best])
+        near = first[best] + np.flatnonzero(waiting[run] & (boxes.label[run] == boxes.label[best]))
+        shared = area(intersection(boxes.xyxy[best], boxes.xyxy[near]))
+        overlap = shared / (areas[best] + areas[near] - shared)
+        votes = (overlap > VOTING_IOU) * boxes.score[near] ** 2
+        voted[best] = votes @ boxes.xyxy[near] / votes.sum()
         winners.append(best)
-        rest = overlap <= SAME_TARGET_IOU
-        part = shared > CONTAINED * np.minimum(areas[best], areas[waiting])
-        nested[waiting[rest & part]] |= not nested[best]
-        waiting = waiting[rest]
+        waiting[near] = overlap <= SAME_TARGET_IOU
+        part = shared > CONTAINED * np.minimum(areas[best], areas[near])
+        nested[near[waiting[near] & part]] |= not nested[best]
     score = np.where(nested, PART_SCORE, 1) * boxes.score
     return Boxes(voted, score, boxes.label)[np.array(winners, int)]
 

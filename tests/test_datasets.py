@@ -188,6 +188,14 @@ def test_labels_that_cannot_be_read_never_pass_for_negatives(tmp_path):
     assert "data.yaml" in refusal("info", tmp_path)
 
 
+def test_broken_images_and_boxes_off_the_image_are_reported(tmp_path):
+    voc(tmp_path, "ab", ["ship"] * 2, [(1, 1, 9, 9), (300, 1, 320, 9)])
+    text(tmp_path / "JPEGImages" / "b.png", "<html>")
+    facts = summary("info", tmp_path)
+    assert (facts["images"], facts["boxes"]) == (1, 1)
+    assert sorted(problem["first"] for problem in facts["problems"].values()) == ["a.png", "b.png"]
+
+
 def test_deep_images_are_scaled_as_scenes_are(pixels, tmp_path):
     write(tmp_path / "a.tif", pixels * 20)
     write(tmp_path / "b.tif", (20 * np.log10(pixels) - 55).astype(np.float32))

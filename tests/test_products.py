@@ -7,6 +7,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +65,14 @@ def test_formats_and_awkward_names(pixels, tmp_path, name, driver):
     frame = sardet.detect(tmp_path / name)
     assert_finds(frame)
     assert frame.crs.to_epsg() == 32631
+
+
+def test_a_world_file_takes_its_crs_from_a_prj_which_a_shapefile_does_not_clobber(pixels, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), (pixels // 2).clip(0, 255).astype(np.uint8))
+    (tmp_path / "a.pgw").write_text("10\n0\n0\n-10\n480005\n5749995\n")
+    (tmp_path / "a.prj").write_text(rasterio.CRS.from_epsg(32631).to_wkt(version="WKT1_ESRI"))
+    assert sardet.detect(tmp_path / "a.png").crs.to_epsg() == 32631
+    assert "a.prj exists" in refusal("detect", tmp_path / "a.png", "-o", tmp_path / "a.shp")
 
 
 def cut_off(driver, suffix, **options):

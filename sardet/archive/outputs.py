@@ -58,7 +58,10 @@ def open_output(destination: Destination, classes: tuple[str, ...]) -> Iterator[
         writer = _Writer(classes, staging, destination.wait)
         if destination.is_folder:
             with connected(path, destination.wait) as db:
-                yield _Folder(db, destination, writer)
+                folder = _Folder(db, destination, writer)
+                yield folder
+            if not (folder.ledger.scenes or destination.append):
+                path.unlink()
         elif destination.append:
             with writer.appending(path) as db:
                 yield _Growing(db)
@@ -70,7 +73,9 @@ def open_output(destination: Destination, classes: tuple[str, ...]) -> Iterator[
 
 
 def _check_writable(destination: Destination, path: Path) -> None:
-    parts = [path.with_suffix(part) for part in (".dbf", ".shx")] * (destination.suffix == ".shp")
+    # A .prj or .qml of the same name may belong to the scene itself.
+    is_shapefile = path.suffix.lower() == ".shp"
+    parts = [path.with_suffix(part) for part in (".dbf", ".shx", ".prj", ".qml") if is_shapefile]
     taken = next((part for part in (path, *parts) if part.exists()), None)
     if taken and not (destination.overwrite or destination.append):
         grows = destination.is_folder or destination.suffix == ".gpkg"

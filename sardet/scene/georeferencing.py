@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -38,7 +39,7 @@ class Georeferencing:
 def find_georeferencing(dataset: DatasetReader, annotation: Annotation | None) -> Georeferencing:
     if annotation and _spans_a_plane(annotation.grid):
         return _from_grid(annotation.grid, annotation.swath, "GCPs of the annotation")
-    crs = pyproj.CRS(dataset.crs) if dataset.crs else None
+    crs = pyproj.CRS(dataset.crs) if dataset.crs else _side_file_crs(dataset)
     crs = crs if crs and crs.geodetic_crs else None
     has_transform = not dataset.transform.is_identity and not dataset.transform.is_degenerate
     if has_transform and crs:
@@ -57,6 +58,17 @@ def find_georeferencing(dataset: DatasetReader, annotation: Annotation | None) -
     transform = dataset.transform if has_transform else Affine.scale(1, -1)
     nowhere = AffineLocator(transform, None, "a transform but no CRS" if has_transform else "none")
     return Georeferencing(nowhere, nowhere)
+
+
+def _side_file_crs(dataset: DatasetReader) -> pyproj.CRS | None:
+    """Many tools put a .prj beside a world file, but GDAL does not look for it."""
+    path = Path(dataset.name).with_suffix(".prj")
+    if dataset.transform.is_identity or not path.is_file():
+        return None
+    try:
+        return pyproj.CRS(path.read_text("utf-8-sig"))
+    except (pyproj.exceptions.CRSError, UnicodeDecodeError) as error:
+        raise SardetError(f"{path.name} holds no valid CRS") from error
 
 
 def _spans_a_plane(grid: np.ndarray) -> bool:

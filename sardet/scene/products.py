@@ -4,6 +4,8 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from rasterio.env import GDALVersion
+
 from sardet.scene.names import PRODUCT_FILES, RASTER_SUFFIXES, is_url, product_name, shown
 from sardet.scene.sentinel1 import Annotation, Member, open_safe
 from sardet_model.errors import SardetError
@@ -59,9 +61,12 @@ def _remote(url: str, name: str) -> str:
 
 
 def _unpacked(name: str, folder: Path, band: str | None) -> Product:
-    for description in (folder / "product.xml", folder / "metadata" / "product.xml"):
-        if description.is_file():
-            return Product(name, str(description))
+    if (folder / "product.xml").is_file():
+        return Product(name, str(folder / "product.xml"))
+    if (folder / "metadata" / "product.xml").is_file():
+        if not GDALVersion.runtime().at_least("3.11"):
+            raise SardetError("an RCM product, which needs a rasterio built with GDAL 3.11 or later")
+        return Product(name, str(folder / "metadata" / "product.xml"))
     if not (folder / "manifest.safe").is_file():
         raise SardetError("the folder has no manifest.safe; the download may be incomplete")
     image, annotation = open_safe(folder, band)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio.env import set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -111,11 +112,11 @@ class Scene:
         read = dataset.indexes if alike and dataset.count <= 4 else self.band.indexes
         own = [read.index(index) for index in self.band.indexes]
         sums = [0] * len(read)
-        with rasterio.Env(GDAL_CACHEMAX=_cache_bytes(dataset)):
-            for window in rows_of(dataset, rows):
-                raw = dataset.read(read, window=window)
-                sums = [crc32(band, before) for band, before in zip(raw, sums, strict=True)]
-                yield self.amplitude(window, raw[own[0] : own[-1] + 1])
+        set_gdal_config("GDAL_CACHEMAX", _cache_bytes(dataset))  # `open_scene` restores it
+        for window in rows_of(dataset, rows):
+            raw = dataset.read(read, window=window)
+            sums = [crc32(band, before) for band, before in zip(raw, sums, strict=True)]
+            yield self.amplitude(window, raw[own[0] : own[-1] + 1])
         self.checksum = "".join(f"{value:08x}" for value in sums)
 
 

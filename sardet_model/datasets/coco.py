@@ -38,6 +38,11 @@ def read_coco(root: Path, index: ImageIndex) -> Dataset | None:
     return dataset if dataset.records or dataset.problems else None
 
 
+def _key(value: object) -> str:
+    """An id, whether it was written 7, 7.0 or "7"."""
+    return str(value).strip().removesuffix(".0")
+
+
 def _stem(image: dict[str, Any]) -> str:
     return PureWindowsPath(image["file_name"]).stem
 
@@ -50,17 +55,17 @@ def _split(path: Path, root: Path) -> str:
 def _add_file(
     dataset: Dataset, path: Path, content: dict[str, Any], index: ImageIndex, seen: set[Path]
 ) -> None:
-    names = {str(entry["id"]): entry["name"].strip() for entry in content["categories"]}
-    dataset.classes.update({name: int(key) for key, name in names.items()})
+    names = {_key(entry["id"]): str(entry["name"] or "").strip() for entry in content["categories"]}
+    dataset.classes.update({name: int(key) for key, name in names.items() if name})
     labels: dict[tuple[str, bool], list[Label]] = defaultdict(list)
-    known = {str(image["id"]) for image in content["images"]}
+    known = {_key(image["id"]) for image in content["images"]}
     for entry in content.get("annotations") or []:
-        if str(entry["image_id"]) not in known:
-            dataset.problems["boxes of unlisted images, left out"].append(str(entry["image_id"]))
+        if _key(entry["image_id"]) not in known:
+            dataset.problems["boxes of unlisted images, left out"].append(_key(entry["image_id"]))
         box = entry.get("bbox") or ()
         x, y, width, height = map(number, box if len(box) == 4 else [None] * 4)
-        label = names.get(str(entry["category_id"]), ""), x, y, x + width, y + height
-        labels[str(entry["image_id"]), entry.get("iscrowd") in (1, "1")].append(label)
+        label = names.get(_key(entry["category_id"]), ""), x, y, x + width, y + height
+        labels[_key(entry["image_id"]), entry.get("iscrowd") in (1, "1")].append(label)
     split = _split(path, dataset.path)
     for entry in content["images"]:
         near = (*path.parts, path.stem, split, *PureWindowsPath(entry["file_name"]).parts)
@@ -69,5 +74,5 @@ def _add_file(
             dataset.note_missing(entry["file_name"])
         elif split or image not in seen:
             seen.add(image)
-            record = dataset.add(image, labels[str(entry["id"]), False], split)
-            record.image_id, record.ignored = entry["id"], labels[str(entry["id"]), True]
+            record = dataset.add(image, labels[_key(entry["id"]), False], split)
+            record.image_id, record.ignored = entry["id"], labels[_key(entry["id"]), True]

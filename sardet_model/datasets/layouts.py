@@ -2,9 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy as np
+from PIL import Image
+
+from sardet_model.boxes import area
 from sardet_model.datasets.coco import read_coco
 from sardet_model.datasets.dota import read_dota
 from sardet_model.datasets.records import Dataset, ImageIndex, files_under
@@ -31,7 +37,8 @@ def read_dataset(path: Path, rename: Mapping[str, str] | None = None) -> Dataset
         raise SardetError(f"{path}: no such data set folder")
     dataset = _read_layout(_boxes_folder(path))
     dataset.path = path
-    names = {name for record in dataset.records for name in record.names}
+    _check_images(dataset)
+    names = {name for record in dataset.records for name in record.names if name}
     if names & MSAR_NAMES.keys():
         _as_msar(dataset, names)
     elif _is_bare_ssdd(dataset):
@@ -103,6 +110,23 @@ def _read_layout(root: Path) -> Dataset:
     for image in index.images:
         dataset.add(image, [])
     return dataset
+
+
+def _check_images(dataset: Dataset) -> None:
+    """Headers only, so that a broken file is reported now and not an hour into training."""
+    readable = []
+    for record in dataset.records:
+        if not cv2.haveImageReader(str(record.image)):
+            dataset.problems["unreadable images, left out"].append(record.image.name)
+            continue
+        readable.append(record)
+        with suppress(OSError, Image.DecompressionBombError), Image.open(record.image) as header:
+            for position in np.flatnonzero(area(record.boxes.clip(0, header.size * 2)) == 0):
+                dataset.problems["boxes outside their image, left out"].append(record.image.name)
+                record.names[position] = ""
+    if not readable:
+        raise SardetError(f"{dataset.path}: none of its images can be read")
+    dataset.records = readable
 
 
 def _as_msar(dataset: Dataset, names: set[str]) -> None:

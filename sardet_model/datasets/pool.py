@@ -12,6 +12,7 @@ from sardet_model.scaling import Scaling
 
 CACHE_BYTES = 512 << 20
 MOST_NEGATIVES = 0.1  # share of draws, however many negatives there are
+MOST_EMPTY = 0.5  # draws of a labelled set's empty images, to each draw of another
 PLAIN_KEPT = 0.4  # open sea is learnt early, so most draws of it are passed over
 
 
@@ -39,7 +40,10 @@ class Pool:
         self._negatives = np.flatnonzero(negative)
         self._negative_share = min(negative.mean(), MOST_NEGATIVES)
         counts = np.array([len(record.names) for _, record in self._entries])
-        self._cumulative = np.cumsum(np.sqrt(counts.clip(0.5, 16)) * ~negative)
+        weights, empty = np.sqrt(counts.clip(0.5, 16)) * ~negative, (counts == 0) & ~negative
+        if empty.any() and counts.any():  # the chips of a whole scene are nearly all empty
+            weights[empty] *= min(MOST_EMPTY * weights[counts > 0].sum() / weights[empty].sum(), 1)
+        self._cumulative = np.cumsum(weights)
 
     def __len__(self) -> int:
         return len(self._entries)

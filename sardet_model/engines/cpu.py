@@ -97,7 +97,9 @@ class CpuEngine:
             with zipfile.ZipFile(path, "w") as bundle:
                 bundle.writestr("blob", compiled.export_model().getvalue())
 
-        bundle = _bundle(f"{self._part}-{side}", [key, self._processor, self._options], compile_into)
+        bundle = _bundle(
+            f"{self._part}-{side}", [key, self._processor, self._options], compile_into
+        )
         return self._core.import_model(io.BytesIO(bundle["blob"]), "CPU", self._options)
 
     def _convert(self, path: Path) -> None:

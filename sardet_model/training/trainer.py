@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 VALIDATIONS = 10  # a run, evenly spaced
 VALIDATION_TIME = 0.1  # the largest share of a timed run that they may take
+MOST_VALIDATED = 1000  # images of each set, evenly picked
 CHECKPOINT_SECONDS = 60
 
 
@@ -70,7 +71,7 @@ class Trainer:
         self.recipe = RECIPES[settings.recipe]
         self.scaling = start.card.scaling if start else Scaling()
         self.splits = training_splits(datasets, settings.hold_out)
-        self._validated = [records for _, records in self.splits]
+        self._validated = [val[:: len(val) // MOST_VALIDATED + 1] for _, val in self.splits]
         if not any(record.names for records in self._validated for record in records):
             log.warning("too few labels to set any aside, so validation uses the training images")
             self._validated = [train + val for train, val in self.splits]
