@@ -57,7 +57,7 @@ def main(source: str) -> None:
     clock(CpuEngine, "__call__", engine_stage)
     clock(CpuEngine, "_compiled", lambda *args: "of which loading engines")
     clock(screen, "gate_maps", lambda *args: "gate, with pooling")
-    clock(sweep, "_sighting", lambda *args: "measuring")
+    clock(sweep, "sighting_of", lambda *args: "measuring")
     clock(sweep, "merge", lambda *args: "merging")
     clock(run, "describe", lambda *args: "geolocation and coastline")
     whole = elapsed(lambda: sardet.detect(source, device="cpu"))

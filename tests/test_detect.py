@@ -84,6 +84,16 @@ def test_overwrite_keeps_other_layers_also_while_the_file_is_open(scene, tmp_pat
     assert rows(path, "scenes").scene.tolist() == ["b"]
 
 
+@pytest.mark.parametrize("mode", ["--overwrite", "--append"])
+def test_a_geopackage_that_holds_the_scene_itself_keeps_it(pixels, tmp_path, mode):
+    grey = (pixels // 2).clip(0, 255).astype(np.uint8)
+    path = write(tmp_path / "a.gpkg", grey, driver="GPKG", tile_format="PNG")
+    run("detect", path, "-o", path, mode)
+    assert_finds(rows(path))
+    with rasterio.open(path) as raster:
+        np.testing.assert_array_equal(raster.read(1), grey)
+
+
 def test_overwrite_leaves_no_stale_shapefile_side_files(scene, pixels, tmp_path):
     run("detect", scene, "-o", tmp_path / "a.shp")
     (tmp_path / "a.qix").write_text("an index of the old rows")

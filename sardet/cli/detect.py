@@ -17,9 +17,9 @@ from sardet.settings import OVERLAP, TILE, Settings
 from sardet_model.errors import SardetError
 
 if TYPE_CHECKING:
-    from sardet.archive.outputs import Destination
     from sardet.archive.run import Summary
     from sardet.archive.workers import Workers
+    from sardet.archive.writer import Destination
     from sardet.search.detector import Detector
 
 FORMATS = ("gpkg", "shp", "geojson", "fgb", "parquet", "csv")
@@ -122,7 +122,7 @@ def detect(
 
 def _destination(given: dict[str, Any]) -> "Destination":
     """Takes the options about the output out of `given`."""
-    from sardet.archive.outputs import Destination
+    from sardet.archive.writer import Destination
 
     output, kind, overwrite = given.pop("output"), given.pop("kind"), given.pop("overwrite")
     append, path = given.pop("append") | given.pop("redo"), Path(output)

@@ -40,14 +40,26 @@ def write_geopackage(
             install(staged, path)
         return
     # QGIS may have the file open, so it is changed through SQLite and never swapped for another.
-    with connected(path, wait) as live, connected(staged, wait, path) as copy:
+    with connected(path, wait) as live:
         version = live.execute("PRAGMA data_version").fetchone()
-        _copy(live, copy, path, wait)
-        copy.execute("PRAGMA journal_mode = DELETE")
+        with connected(staged, wait, path) as copy:
+            _copy(live, copy, path, wait)
+            copy.execute("PRAGMA journal_mode = DELETE")
         _write_layers(results, classes, staged, path, extras)
-        if live.execute("PRAGMA data_version").fetchone() != version:
-            raise SardetError(f"{path} was edited while sardet was writing it; run again")
-        _copy(copy, live, path, wait)
+        with connected(staged, wait, path) as copy:
+            if lost := _layer_names(live) - _layer_names(
+                copy
+            ):  # GDAL starts afresh if it is unsure
+                raise SardetError(
+                    f"{path}: cannot keep its layer {min(lost)}; choose another output"
+                )
+            if live.execute("PRAGMA data_version").fetchone() != version:
+                raise SardetError(f"{path} was edited while sardet was writing it; run again")
+            _copy(copy, live, path, wait)
+
+
+def _layer_names(db: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT lower(table_name) FROM gpkg_contents")}
 
 
 def _is_geopackage(path: Path, wait: float) -> bool:

@@ -6,13 +6,13 @@ a value in a column of the analyst's, is theirs, and is never deleted or changed
 
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import shapely
 
-from sardet.export.database import from_blob, quoted, to_blob
+from sardet.export.database import from_blob, quoted, tables, to_blob
 from sardet.results import DETECTION_FIELDS, SCENE_FIELDS, SceneResult
 from sardet.search.suspects import FIXED_CELL, fixed
 from sardet_model.boxes import iou
@@ -155,9 +155,12 @@ class Layers:
 
     def _flag_fixed(self, last: int) -> None:
         """Judge the rows after row `last` together with a bounded number of hits near each."""
-        index = quoted(f"rtree_detections_{self.geometry['detections']}")
-        dated = "class = 'ship' AND time IS NOT NULL AND lon IS NOT NULL"
-        select = "SELECT detections.rowid, lon, lat, time FROM"
+        index = f"rtree_detections_{self.geometry['detections']}".lower()
+        if index not in tables(self.db):  # the analyst has dropped the spatial index
+            return
+        index = quoted(index)
+        dated = "class = 'ship' AND date(time) IS NOT NULL AND lon IS NOT NULL"
+        select = "SELECT detections.rowid, lon, lat, julianday(date(time)) FROM"
         new = self.db.execute(f"{select} detections WHERE rowid > ? AND {dated}", [last]).fetchall()
         nearby = (
             f"{select} {index} CROSS JOIN detections ON detections.rowid = {index}.id "
@@ -171,7 +174,7 @@ class Layers:
             hits.update(self.db.execute(nearby, [lon - east, lon + east, lat - north, lat + north]))
         rows = list(hits)
         lonlat = np.array([row[1:3] for row in rows], float).reshape(-1, 2)
-        days = np.array([date.fromisoformat(row[3][:10]).toordinal() for row in rows], float)
+        days = np.array([row[3] for row in rows], float)
         for position in np.flatnonzero(fixed(lonlat, days)):
             where = "rowid = ? AND suspect IS NOT 'fixed'"
             self.update_rows("suspect = 'fixed'", where, [rows[position][0]])

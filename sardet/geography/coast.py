@@ -1,6 +1,7 @@
 """Land and the distance to its shore, by the world's coastline or the user's own."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -71,14 +72,20 @@ def _shore_pieces(polygons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return shapely.linestrings(points[indexes]), owner[ring[starts]]
 
 
+@cache
+def _outline_on_sphere() -> np.ndarray:
+    return on_sphere(world_outline()).T.copy()
+
+
 def _far_shore(lonlat: np.ndarray) -> np.ndarray:
     """Metres to the nearest of a thinned set of the world's shore points."""
-    outline, points = world_outline(), on_sphere(lonlat)
-    shore = on_sphere(outline)
-    angles = np.arccos((shore @ points[0].astype(np.float32)).clip(-1, 1))
-    spread = np.arccos((points @ points[0]).clip(-1, 1)).max()
-    outline = outline[angles <= angles.min() + 2 * spread + 1e-3].astype(float)
-    shore = on_sphere(outline)
-    blocks = np.array_split(points, len(points) * len(shore) // 2_000_000 + 1)
-    nearest = np.concatenate([(block @ shore.T).argmax(1) for block in blocks])
+    # einsum, since a matrix product would wake BLAS threads that then spin on the network's cores.
+    points = on_sphere(lonlat)
+    closeness = np.einsum("i,in->n", points[0].astype(np.float32), _outline_on_sphere())
+    spread = np.arccos(np.einsum("i,ni->n", points[0], points).clip(-1, 1)).max()
+    reach = np.arccos(closeness.max().clip(-1, 1)) + 2 * spread + 1e-3
+    outline = world_outline()[closeness >= np.cos(min(reach, np.pi))].astype(float)
+    shore = on_sphere(outline).T.copy()
+    blocks = np.array_split(points, len(points) * len(outline) // 2_000_000 + 1)
+    nearest = np.concatenate([np.einsum("pi,in->pn", block, shore).argmax(1) for block in blocks])
     return np.array(GEOD.inv(*lonlat.T.tolist(), *outline[nearest].T.tolist())[2])

@@ -65,7 +65,9 @@ def _unpacked(name: str, folder: Path, band: str | None) -> Product:
         return Product(name, str(folder / "product.xml"))
     if (folder / "metadata" / "product.xml").is_file():
         if not GDALVersion.runtime().at_least("3.11"):
-            raise SardetError("an RCM product, which needs a rasterio built with GDAL 3.11 or later")
+            raise SardetError(
+                "an RCM product, which needs a rasterio built with GDAL 3.11 or later"
+            )
         return Product(name, str(folder / "metadata" / "product.xml"))
     if not (folder / "manifest.safe").is_file():
         raise SardetError("the folder has no manifest.safe; the download may be incomplete")

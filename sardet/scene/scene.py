@@ -170,9 +170,10 @@ def _check_raster(dataset: DatasetReader) -> None:
 def _cache_bytes(dataset: DatasetReader) -> int:
     """Room for one row of blocks, so that none is decoded twice."""
     dtype = dataset.dtypes[0].replace("complex_int16", "int32")
-    block_rows = 1024 if dataset.driver == "VRT" else dataset.block_shapes[0][0]
-    row = block_rows * dataset.width * (dataset.count * np.dtype(dtype).itemsize + 1)
-    return int(row * 1.1) + (4 << 20)
+    line = dataset.width * (dataset.count * np.dtype(dtype).itemsize + 1)
+    if dataset.driver == "VRT":  # the blocks that count are its sources', which it does not tell
+        return min(1024 * line, 96 << 20)
+    return int(1.1 * dataset.block_shapes[0][0] * line) + (4 << 20)
 
 
 def _digest(*parts: object) -> str:
