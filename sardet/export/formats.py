@@ -81,6 +81,8 @@ def _write(frame: geopandas.GeoDataFrame, path: Path) -> None:
         codes, times = frame["time"].factorize(use_na_sentinel=False)
         text = times.strftime("%Y-%m-%dT%H:%M:%S.%f").astype("string").str[:-3] + "Z"
         frame = frame.assign(time=text.array[codes])
+    if path.suffix == ".shp":  # QGIS 3.22 reads a logical field as the text "F", which is true
+        frame = frame.assign(on_land=frame["on_land"].astype("Int32"))
     if path.suffix == ".csv":
         table = frame.to_wkt(rounding_precision=7)
         for name in ("class", "scene"):  # a spreadsheet would run these as formulas
