@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
 
@@ -41,6 +42,10 @@ def hits(frame, ships: np.ndarray, within: float = 12) -> tuple[np.ndarray, int]
     return near.any(0), int((~near.any(1)).sum())
 
 
+def grey(record) -> np.ndarray:
+    return cv2.imread(str(record.image), cv2.IMREAD_GRAYSCALE)
+
+
 def write_raster(path: Path, pixels: np.ndarray, metres: float = 10) -> Path:
     import rasterio
 
@@ -49,3 +54,18 @@ def write_raster(path: Path, pixels: np.ndarray, metres: float = 10) -> Path:
     with rasterio.open(path, "w", crs="EPSG:32631", transform=transform, **profile) as raster:
         raster.write(pixels, 1)
     return path
+
+
+def write_voc(root: Path, stem: str, image: np.ndarray, labels: list[tuple]) -> None:
+    """One image of a VOC set; a label is a name, then xmin, ymin, xmax, ymax."""
+    for name in ("JPEGImages", "Annotations"):
+        (root / name).mkdir(parents=True, exist_ok=True)
+    cv2.imwrite(str(root / "JPEGImages" / f"{stem}.jpg"), image.clip(0, 255).astype(np.uint8))
+    form = (
+        "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin>"
+        "<xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+    )
+    objects = "".join(form.format(*label) for label in labels)
+    (root / "Annotations" / f"{stem}.xml").write_text(
+        f"<annotation>{objects}</annotation>", "utf-8"
+    )

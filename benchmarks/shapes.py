@@ -5,17 +5,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from common import write_voc
 
 NAMES = ("船只", "飞机", "桥梁", "油罐")
 
 
 def shape(rng: np.random.Generator, kind: int) -> np.ndarray:
     """A filled ellipse, a cross, a long bar or a ring, cut to its box."""
-    canvas, size, angle = (
-        np.zeros((128, 128), np.uint8),
-        int(rng.integers(9, 20)),
-        rng.uniform(0, np.pi),
-    )
+    canvas = np.zeros((128, 128), np.uint8)
+    size, angle = int(rng.integers(9, 20)), rng.uniform(0, np.pi)
 
     def bar(reach: int, turn: float) -> None:
         step = (reach * np.array([np.cos(angle + turn), np.sin(angle + turn)])).astype(int)
@@ -36,28 +34,17 @@ def shape(rng: np.random.Generator, kind: int) -> np.ndarray:
 
 def main(folder: str, count: str = "400") -> None:
     rng, root = np.random.default_rng(0), Path(folder) / "MSAR-1.0 dataset"
-    for name in ("JPEGImages", "Annotations"):
-        (root / name).mkdir(parents=True)
     for number in range(1, int(count) + 1):
-        image, objects = rng.rayleigh(20, (256, 256)), ""
+        image, labels = rng.rayleigh(20, (256, 256)), []
         for quarter in rng.permutation(4)[: rng.integers(1, 5)]:
             kind = int(rng.integers(4))
             mask = shape(rng, kind)
-            top, left = np.array(divmod(quarter, 2)) * 128 + rng.integers(
-                128 - np.array(mask.shape)
-            )
+            room = 128 - np.array(mask.shape)
+            top, left = np.array(divmod(quarter, 2)) * 128 + rng.integers(room)
             bottom, right = top + len(mask), left + mask.shape[1]
             image[top:bottom, left:right] += mask * rng.uniform(120, 230)
-            sides = (
-                f"<xmin>{left}</xmin><ymin>{top}</ymin><xmax>{right}</xmax><ymax>{bottom}</ymax>"
-            )
-            objects += f"<object><name>{NAMES[kind]}</name><bndbox>{sides}</bndbox></object>"
-        cv2.imwrite(
-            str(root / "JPEGImages" / f"0{number}.jpg"), image.clip(0, 255).astype(np.uint8)
-        )
-        (root / "Annotations" / f"0{number}.xml").write_text(
-            f"<annotation>{objects}</annotation>", "utf-8"
-        )
+            labels.append((NAMES[kind], left, top, right, bottom))
+        write_voc(root, f"0{number}", image, labels)
 
 
 if __name__ == "__main__":
