@@ -84,12 +84,28 @@ def ships_found(frame, boxes: np.ndarray) -> set[int]:
     ) - {-1}
 
 
+def rough(records) -> list:
+    """The 28 offshore images whose sea is brightest."""
+    offshore = [record for record in records if record.subset == "offshore"]
+    return sorted(offshore, key=lambda record: np.median(grey(record)))[-28:]
+
+
+def rough_sea(data: Path, work: Path) -> None:
+    found = labelled = false = pixels = 0
+    for record in rough(select(read_dataset(data / "ssdd"), "test")):
+        frame = sardet.detect(write_raster(work / "chip.tif", grey(record)))
+        ships = len(ships_found(frame, record.boxes))
+        found, labelled = found + ships, labelled + len(record.boxes)
+        false, pixels = false + len(frame) - ships, pixels + grey(record).size
+    print(f"rough sea: {found} of {labelled} ships, {false} false in {pixels / 1e6:.1f} megapixels")
+
+
 def screen(data: Path, work: Path) -> None:
     test = select(read_dataset(data / "ssdd"), "test")
     sets = {name: [r for r in test if r.subset == name] for name in ("inshore", "offshore")}
-    for name, records in (
-        sets | {"HRSID": select(read_dataset(data / "hrsid"), "holdout")}
-    ).items():
+    sets["rough sea"] = rough(test)
+    sets["HRSID"] = select(read_dataset(data / "hrsid"), "holdout")
+    for name, records in sets.items():
         pixels, boxes = mosaic(records, 7)
         path, found, seconds = write_raster(work / "mosaic.tif", pixels), {}, {}
         for screened in (True, True, False):
@@ -142,7 +158,7 @@ def coarse(data: Path, work: Path) -> None:
         )
 
 
-CASES = {case.__name__: case for case in (engines, measurements, screen, land, coarse)}
+CASES = {case.__name__: case for case in (engines, measurements, rough_sea, screen, land, coarse)}
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)

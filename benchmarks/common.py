@@ -52,7 +52,7 @@ def write_raster(path: Path, pixels: np.ndarray, metres: float = 10) -> Path:
     transform = rasterio.transform.from_origin(480_000, 5_750_000, metres, metres)
     profile = {"height": len(pixels), "width": pixels.shape[1], "count": 1, "dtype": pixels.dtype}
     with rasterio.open(path, "w", crs="EPSG:32631", transform=transform, **profile) as raster:
-        raster.write(pixels, 1)
+        raster.write(pixels[None])
     return path
 
 

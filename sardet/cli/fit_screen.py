@@ -17,7 +17,7 @@ from sardet_model.errors import SardetError
 )
 @options.device
 @click.option(
-    "--steps", type=click.IntRange(1), default=8000, show_default=True, help="Of 32 crops each."
+    "--steps", type=click.IntRange(1), default=16000, show_default=True, help="Of 32 crops each."
 )
 def fit_screen(
     datasets: tuple[Path, ...], weights: Path, output: Path, device: str, steps: int

@@ -17,13 +17,14 @@ from sardet_model.errors import SardetError
 from sardet_model.evaluation.metrics import match
 from sardet_model.network.gate import Gate
 from sardet_model.screening import GATE_STRIDE, gate_maps, pooled
+from sardet_model.settings import RECIPES
 from sardet_model.training.calibration import sample_outcomes
-from sardet_model.training.optimisers import rate_factor
+from sardet_model.training.optimisers import Optimisers
 from sardet_model.training.team import Team
 from sardet_model.weights import Card
 
 SIDE, BATCH, RATE = 256, 32, 0.01
-REUSE = 4  # drawing a sample costs more than learning from it, so each is used in several turns
+REUSE = 8  # drawing a sample costs more than learning from it, so each is used in several turns
 CHECK_SAMPLES = 3000
 MISSED_SHARE = 0.002  # of the true targets that the detector finds in validation samples
 LOWEST_SCORE_SHARE = 0.8  # of the threshold; the gate is checked for targets down to this score
@@ -58,13 +59,13 @@ def train_gate(pool: Pool, team: Team, steps: int, seed: int, progress: bool = F
     torch.manual_seed(seed)
     gate, rng = Gate(), np.random.default_rng(seed)
     channels_last(gate, team.device)
-    optimiser = torch.optim.AdamW(gate.parameters(), RATE, weight_decay=0.02)
+    optimiser = Optimisers(gate, RECIPES["sar"], RATE, team.fast_bfloat)
     recent: list[tuple[torch.Tensor, torch.Tensor]] = []
     for step in trange(steps, disable=not progress):
         if step % REUSE == 0:
             samples = [draw_sample(rng, pool, SIDE, True) for _ in range(BATCH)]
             grey = pooled(np.stack([sample.grey for sample in samples]))
-            recent = [*recent[-200:], (torch.from_numpy(grey), torch.from_numpy(_maps(samples)))]
+            recent = [*recent[-600:], (torch.from_numpy(grey), torch.from_numpy(_maps(samples)))]
         turns = int(rng.integers(4))
         pixels, maps = (
             x.to(team.device).rot90(turns, (2, 3)) for x in recent[rng.integers(len(recent))]
@@ -75,10 +76,9 @@ def train_gate(pool: Pool, team: Team, steps: int, seed: int, progress: bool = F
         best = logits.new_full((int(target.max()) + 1,), 30)
         best = best.scatter_reduce(0, target[marked], logits[marked], "amax", include_self=False)
         loss = (10 * F.softplus(-best).sum() + (F.softplus(logits) * maps[:, 1]).sum()) / BATCH
-        optimiser.zero_grad()
+        gate.zero_grad()
         loss.backward()
-        optimiser.param_groups[0]["lr"] = RATE * rate_factor(step / steps)
-        optimiser.step()
+        optimiser.step(step / steps)
     return gate.eval()
 
 
