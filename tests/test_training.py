@@ -18,6 +18,7 @@ from test_datasets import voc
 from sardet.labels.reading import read_labels
 from sardet.scene.scene import open_scene
 from sardet_model.settings import RECIPES
+from sardet_model.training.muon import Muon
 from sardet_model.training.start import starting_network
 from sardet_model.training.trainer import Trainer
 from sardet_model.weights import read_weights
@@ -141,3 +142,22 @@ def test_the_example_of_correcting_labels_and_fine_tuning(scene, tmp_path):
     assert_finds(rows(tmp_path / "run" / "ships.gpkg"), CENTRES)
     card = read_weights(tmp_path / "run" / "best.safetensors").card
     assert card.training["started_from"]["sha256"] == read_weights().sha256
+
+
+def test_muon_takes_the_steps_of_pytorchs_in_either_precision():
+    torch.manual_seed(0)
+    for shape in ((16, 3, 3, 8), (32, 1, 1, 8)):
+        start, gradients = torch.randn(shape), torch.randn(3, *shape)
+        theirs = start.flatten(1).clone()
+        reference = torch.optim.Muon([theirs], 0.1, 0.05, 0.9, adjust_lr_fn="match_rms_adamw")
+        for gradient in gradients:
+            theirs.grad = gradient.flatten(1)
+            reference.step()
+        for precision in (torch.float32, torch.bfloat16):
+            kernel = start.clone().permute(0, 3, 1, 2)
+            muon = Muon([kernel], 0.1, 0.05, precision)
+            for gradient in gradients:
+                kernel.grad = gradient.permute(0, 3, 1, 2)
+                muon.step()
+            ours = kernel.permute(0, 2, 3, 1).flatten(1)
+            torch.testing.assert_close(ours, theirs, atol=0.005, rtol=0)

@@ -90,8 +90,6 @@ class Trainer:
     def restore(self, state: dict[str, Any]) -> None:
         if state["data"] != self._data() or state["classes"] != self.classes:
             raise SardetError(f"{self.folder.path}: the run was started on other data or classes")
-        if len(state["optimisers"]) != len(self.optimisers.all):
-            raise SardetError(f"{self.folder.path}: resume on the kind of device that started it")
         self.network.load_state_dict(state["network"])
         self.average.load_state_dict(state["average"])
         for optimiser, stored in zip(self.optimisers.all, state["optimisers"], strict=True):
