@@ -63,7 +63,7 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
 def test_the_screen_finds_the_same_ships_with_a_fraction_of_the_work(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     places = np.mgrid[60:2000:430, 70:2000:440].reshape(2, -1).T + rng.integers(-30, 30, (25, 2))
-    ships = [(x, y, rng.integers(6, 30), rng.integers(180)) for x, y in places.tolist()]
+    ships = [(x, y, *rng.integers([6, 0], [30, 180]).tolist()) for x, y in places.tolist()]
     path = write(tmp_path / "a.tif", simulate((2000, 2000), ships))
     seen, call = [], CpuEngine.__call__
 
@@ -77,6 +77,17 @@ def test_the_screen_finds_the_same_ships_with_a_fraction_of_the_work(tmp_path, m
     assert_finds(whole, places)
     assert_finds(sardet.detect(path, device="cpu"), centres_of(whole), within=1)
     assert sum(seen) - work < work / 3
+
+
+@pytest.mark.parametrize("overlap", [0, 32, 64])
+def test_the_screen_loses_no_ship_at_any_distance_from_a_seam(tmp_path, overlap):
+    offsets = np.arange(-72, 9, 8)
+    seams = 256 + (256 - overlap) * (np.arange(len(offsets)) % 2)
+    along = 60 + 90 * np.arange(len(offsets))
+    places = np.r_[np.c_[seams + offsets, along], np.c_[along + 600, seams + offsets]]
+    ships = [(x, y, 14 + i, 37 * i) for i, (x, y) in enumerate(places.tolist())]
+    path = write(tmp_path / "a.tif", simulate((1024, 1620), ships))
+    assert_finds(sardet.detect(path, tile=256, overlap=overlap), places)
 
 
 def test_the_screen_stands_aside_where_it_was_not_checked(tmp_path):

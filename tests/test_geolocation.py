@@ -24,6 +24,7 @@ from simulate_scene import SHIPS, simulate
 
 import sardet
 from sardet.scene.scene import open_scene
+from sardet.search.measure import measure
 
 
 def metres_off(frame, lon, lat):
@@ -199,3 +200,12 @@ def test_the_anchorage_ships_are_within_15_m(data, tmp_path, suffix, turn):
     assert_finds(frame, places[ships], 6, places[~ships])
     for x, y in zip(lon[ships] + turn, lat[ships], strict=True):
         assert metres_off(frame, [x] * len(frame), [y] * len(frame)).min() <= 15
+
+
+def test_the_centre_does_not_follow_a_box_that_cuts_the_echo_nor_a_quay():
+    chip = np.ones((60, 60), np.float32)
+    chip[20:40, 26:32] = 10
+    for box in np.array([[25, 19, 33, 41], [25, 25, 33, 41], [26, 18, 34, 36]], float):
+        np.testing.assert_allclose((box[:2] + box[2:]) / 2 + measure(chip, box).shift, [29, 30])
+    chip[:, 32:] = 10
+    assert not measure(chip, np.array([26.0, 20, 32, 40])).shift.any()

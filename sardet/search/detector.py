@@ -9,6 +9,7 @@ import numpy as np
 
 from sardet import __version__
 from sardet.search.screen import screened
+from sardet.search.windows import Grid, Window
 from sardet.settings import Settings
 from sardet_model.boxes import Boxes
 from sardet_model.engines import Engine, predict
@@ -79,13 +80,13 @@ class Detector:
         wanted = self.settings.screen and windows >= FEWEST_SCREENED
         return bool(wanted and screen and self.min_score >= screen["lowest_score"])
 
-    def find(self, images: list[np.ndarray], screen: bool) -> list[Boxes]:
+    def find(self, grid: Grid, windows: dict[Window, np.ndarray], screen: bool) -> list[Boxes]:
         """The targets in each grey window, with pieces that score less than a target must."""
-        network = self.network
+        network, images = self.network, list(windows.values())
         found: list[Boxes | None] = [None] * len(images)
         if screen and self.card.screen:
             cutoff = self.card.screen["cutoff"]
-            found = screened(network, self.engine("gate"), cutoff, images, self.min_score)
+            found = screened(network, self.engine("gate"), cutoff, grid, windows, self.min_score)
         whole = [index for index, boxes in enumerate(found) if boxes is None]
         size = max(network.batch_pixels // images[0].size, 1)
         for batch in (whole[start : start + size] for start in range(0, len(whole), size)):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-MARGIN = 6  # pixels around a box that show its background
+MARGIN = 10  # pixels around a box that show its background
 HULL_LEVEL = 0.25  # of the way from the background to the target's bright parts
-MOST_SHIFT = 2.0  # pixels
+MOST_SHIFT = (1.5, 4.0)  # pixels; between them, a fifth of the box
 
 
 class Hull(NamedTuple):
@@ -31,7 +31,8 @@ def measure(chip: np.ndarray, box: np.ndarray) -> Hull:
     outside[y0:y1, x0:x1] = False
     background = float(np.median(chip[outside]) if outside.any() else inside.min())
     bright = float(np.quantile(inside, 0.9))
-    echo = inside > background + HULL_LEVEL * (bright - background)
+    lit = chip > background + HULL_LEVEL * (bright - background)
+    echo = lit[y0:y1, x0:x1]
     if inside.max() < 1.5 * background or bright <= background or echo.sum() < 3:
         return UNMEASURED
 
@@ -41,10 +42,21 @@ def measure(chip: np.ndarray, box: np.ndarray) -> Hull:
     # A bow is as thin as a sidelobe, but lies in line with the hull.
     across, along = ((np.vstack([points, body]) - body.mean(0)) @ axes).T
     length = np.ptp(along[abs(across) <= max(width / 2, abs(across).min())]) + 1
-    shift = points.mean(0) + np.array([x0, y0]) - (box[:2] + box[2:]) / 2
-    return Hull(
-        axes[:, 1] * length, axes[:, 0] * min(width, length), shift.clip(-MOST_SHIFT, MOST_SHIFT)
-    )
+    shift = _centre(lit, np.s_[y0:y1, x0:x1]) - (box[:2] + box[2:]) / 2
+    most = np.clip((box[2:] - box[:2]) / 5, *MOST_SHIFT)
+    return Hull(axes[:, 1] * length, axes[:, 0] * min(width, length), shift.clip(-most, most))
+
+
+def _centre(lit: np.ndarray, box: tuple[slice, slice]) -> np.ndarray:
+    """Of the echo in the box and what sticks out of it, so that the box's sides matter little.
+
+    What runs on to the edge of the chip is a quay, a neighbour or a sidelobe, and stays out.
+    """
+    parts = cv2.connectedComponents(cv2.dilate(lit.view(np.uint8), np.ones((2, 2))))[1] * lit
+    rim = np.hstack([parts[0], parts[-1], parts[:, 0], parts[:, -1], 0])
+    echo = np.isin(parts, np.setdiff1d(parts[box], rim))
+    echo[box] = lit[box]
+    return _points(echo).mean(0)
 
 
 def _points(mask: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ def _look(
 ) -> _Found:
     images = {window: grey for window in windows if (grey := rows.grey(window)).max()}
     found: _Found = []
-    results = detector.find(list(images.values()), screen) if images else []
+    results = detector.find(grid, images, screen) if images else []
     for window, boxes in zip(images, results, strict=True):
         if len(boxes):
             boxes = Boxes(boxes.xyxy + 2 * window[:2], boxes.score, boxes.label)

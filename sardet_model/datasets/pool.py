@@ -14,6 +14,7 @@ CACHE_BYTES = 512 << 20
 MOST_NEGATIVES = 0.1  # share of draws, however many negatives there are
 MOST_EMPTY = 0.5  # draws of a labelled set's empty images, to each draw of another
 PLAIN_KEPT = 0.4  # open sea is learnt early, so most draws of it are passed over
+USUAL_LENGTH = 40  # pixels
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Picture:
     negative: bool
 
 
+def rarity(boxes: np.ndarray) -> np.ndarray:
+    """How much each target is favoured: crops cut or shrink long ones, so few are seen whole."""
+    return ((boxes[:, 2:] - boxes[:, :2]).max(1) / USUAL_LENGTH).clip(1, 4)
+
+
 class Pool:
     def __init__(
         self, sets: list[tuple[Dataset, list[Record]]], classes: list[str], scaling: Scaling
@@ -39,7 +45,7 @@ class Pool:
         negative = np.array([not dataset.classes for dataset, _ in self._entries])
         self._negatives = np.flatnonzero(negative)
         self._negative_share = min(negative.mean(), MOST_NEGATIVES)
-        counts = np.array([len(record.names) for _, record in self._entries])
+        counts = np.array([(rarity(record.boxes) ** 2).sum() for _, record in self._entries])
         weights, empty = np.sqrt(counts.clip(0.5, 16)) * ~negative, (counts == 0) & ~negative
         if empty.any() and counts.any():  # the chips of a whole scene are nearly all empty
             weights[empty] *= min(MOST_EMPTY * weights[counts > 0].sum() / weights[empty].sum(), 1)
@@ -49,7 +55,7 @@ class Pool:
         return len(self._entries)
 
     def draw(self, rng: np.random.Generator) -> Picture:
-        """Any image; crowded and cluttered ones more often."""
+        """Any image; cluttered ones, and those with many or long targets, more often."""
         if rng.random() < self._negative_share and (negative := self.negative(rng)):
             return negative
         while True:

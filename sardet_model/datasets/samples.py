@@ -7,7 +7,7 @@ import numpy as np
 
 from sardet_model.anchors import STRIDES
 from sardet_model.boxes import area
-from sardet_model.datasets.pool import Picture, Pool
+from sardet_model.datasets.pool import Picture, Pool, rarity
 from sardet_model.datasets.simulation import simulate
 from sardet_model.datasets.tones import LOOKS, log_uniform, retoned, retoned_negative, speckle
 
@@ -70,7 +70,9 @@ def _paste(
     left, top, room_x, room_y = region
     picture = pool.draw(rng)
     grey, boxes = _turned(rng, picture)
-    focus = boxes[rng.integers(len(boxes))] if len(boxes) and rng.random() < 0.8 else None
+    odds, focus = rarity(boxes), None
+    if len(boxes) and rng.random() < 0.8:
+        focus = rng.choice(boxes, p=odds / odds.sum())
     scale = _scale(rng, focus, min(room_x, room_y), sar)
     scales = scale * np.exp(rng.uniform(-0.12, 0.12, 2))
     extent = np.array(grey.shape[::-1])

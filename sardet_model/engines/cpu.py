@@ -19,7 +19,7 @@ from sardet_model.errors import SardetError
 from sardet_model.weights import Weights
 
 log = logging.getLogger(__name__)
-FIXED_STEP = 128
+FIXED_STEP = 64
 _importing = threading.Lock()
 # OpenVINO's bindings deadlock when two threads are the first to hand it an array.
 _binding = threading.Lock()
@@ -62,10 +62,12 @@ class CpuEngine:
             return self._infer(0, batch)
         # A graph of fixed size is a third faster, but each takes a moment to load. The choice
         # rests on the size alone, so that a result never depends on what was run before.
-        _, height, width = batch.shape
+        count, height, width = batch.shape
         side = height if height == width and height % FIXED_STEP == 0 else 0
-        results = [self._infer(side, image[None]) for image in batch]
-        return tuple(np.concatenate(outputs) for outputs in zip(*results, strict=True))
+        size = _batch_size(side)
+        groups = np.resize(batch, (-(-count // size), size, height, width))
+        results = [self._infer(side, group) for group in groups]
+        return tuple(np.concatenate(outputs)[:count] for outputs in zip(*results, strict=True))
 
     def _infer(self, side: int, batch: np.ndarray) -> tuple[np.ndarray, ...]:
         if side not in self._models:
@@ -92,13 +94,15 @@ class CpuEngine:
             graph = _bundle(self._part, key, self._convert)
             model = self._core.read_model(graph["model.xml"], graph["model.bin"])
             if side:
-                model.reshape([1, side, side])
+                model.reshape([_batch_size(side), side, side])
             compiled = self._core.compile_model(model, "CPU", self._options)
             with zipfile.ZipFile(path, "w") as bundle:
                 bundle.writestr("blob", compiled.export_model().getvalue())
 
         bundle = _bundle(
-            f"{self._part}-{side}", [key, self._processor, self._options], compile_into
+            f"{self._part}-{_batch_size(side)}x{side}",
+            [key, self._processor, self._options],
+            compile_into,
         )
         return self._core.import_model(io.BytesIO(bundle["blob"]), "CPU", self._options)
 
@@ -111,6 +115,11 @@ class CpuEngine:
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or "the conversion was killed"
             raise SardetError(f"cannot prepare the CPU engine: {cause}")
+
+
+def _batch_size(side: int) -> int:
+    """The smallest squares share a run, which would otherwise be mostly reading the weights."""
+    return 4 if side == FIXED_STEP else 1
 
 
 def _bundle(name: str, key: object, build: Callable[[Path], None]) -> dict[str, bytes]:
