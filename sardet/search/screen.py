@@ -34,11 +34,12 @@ class _Search:
     views: list[tuple[Boxes, np.ndarray]] = field(default_factory=list)  # each with its margins
 
     def crops(self, side: int) -> dict[Window, Window]:
-        """For each doubtful patch that fits one; none if the whole window would be as cheap."""
-        if min(self.image.shape) < side:
+        """For each doubtful patch that fits one; none if the window had better be run whole."""
+        patches = np.array(self.doubtful)
+        needed = 2 * (patches[:, 2:] - patches[:, :2]).max(1)
+        if min(self.image.shape) < side or needed.max() > max(CROPS):
             return {}
-        patches = np.array(self.doubtful, int).reshape(-1, 4)
-        patches = patches[(patches[:, 2:] - patches[:, :2]).max(1) <= side // 2]
+        patches = patches[needed <= side]
         if len(patches) * side**2 > MOST_CROPS * self.image.size:
             return {}
         last = np.array(self.image.shape[::-1]) - side
