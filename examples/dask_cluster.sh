@@ -6,10 +6,10 @@ set -eu
 scheduler=tcp://127.0.0.1:8786
 
 dask scheduler --host 127.0.0.1 --port 8786 --dashboard-address 127.0.0.1:0 --no-dashboard &
-started=$!
+scheduler_pid=$!
 dask worker $scheduler --host 127.0.0.1 --nworkers 2 --nthreads 1 --memory-limit 2GB \
     --dashboard-address 127.0.0.1:0 --no-dashboard &
-started="$! $started"
-trap 'kill $started' EXIT
+workers_pid=$!
+trap 'kill $workers_pid; wait $workers_pid || :; kill $scheduler_pid' EXIT
 
 sardet detect "$1" -o "$2" --append --scheduler $scheduler
