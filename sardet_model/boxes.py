@@ -7,7 +7,8 @@ import numpy as np
 
 from sardet_model.anchors import anchors
 
-SAME_TARGET_IOU, VOTING_IOU = 0.5, 0.6
+SAME_TARGET_IOU, VOTING_IOU = 0.7, 0.6
+CROWDED_IOU = 0.5  # the boxes of slanted ships, moored side by side, overlap by this much
 CONTAINED = 0.9  # share of the smaller of two boxes that makes it a part of the other
 PART_SCORE = 0.35  # a part or a whole of a better box is seldom a second target, but can be
 
@@ -91,6 +92,7 @@ def suppress(boxes: Boxes) -> Boxes:
         winners.append(best)
         waiting[near] = overlap <= SAME_TARGET_IOU
         part = shared > CONTAINED * np.minimum(areas[best], areas[near])
+        part |= overlap > CROWDED_IOU
         nested[near[waiting[near] & part]] |= not nested[best]
     score = np.where(nested, PART_SCORE, 1) * boxes.score
     return Boxes(voted, score, boxes.label)[np.array(winners, int)]
