@@ -54,7 +54,7 @@ def test_a_mosaic_gives_every_ship_once(request, pixels, tmp_path, tile, real):
             pixels = raster.read(1)
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None] * pixels.shape[::-1]
     frame = sardet.detect(write(tmp_path / "a.tif", np.tile(pixels, (2, 2))), tile=tile)
-    assert_finds(frame, (ships + corners).reshape(-1, 2), 4, (unsure + corners).reshape(-1, 2))
+    assert_finds(frame, (ships + corners).reshape(-1, 2), 7, (unsure + corners).reshape(-1, 2))
 
 
 def test_an_existing_output_is_refused_and_survives_a_failure(scene, tmp_path):

@@ -70,6 +70,12 @@ def test_a_cut_box_is_dropped_if_a_window_that_saw_the_place_whole_found_nothing
     assert len(merge(found, np.array([[0, 0, 256, 256]]), Grid(256, 600, 256, 64)).boxes) == 0
 
 
+def test_a_sliver_is_dropped_also_when_two_windows_cut_it_alike():
+    found = Boxes(np.array([[210.0, 252, 220, 256]] * 2), np.ones(2), np.zeros(2, int))
+    windows = np.array([[0, 0, 256, 256], [192, 0, 448, 256]])
+    assert len(merge(found, windows, Grid(600, 600, 256, 64)).boxes) == 0
+
+
 def test_there_is_no_cap_and_classes_do_not_suppress_each_other():
     corners = np.mgrid[:400:10, :400:10].reshape(2, -1).T.astype(float)
     xyxy = np.tile(np.hstack([corners, corners + 8]), (4, 1))

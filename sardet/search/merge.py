@@ -44,7 +44,7 @@ def merge(found: Boxes, windows: np.ndarray, grid: Grid) -> Merged:
     xyxy = np.where(whole[:, None], found.xyxy[best], union)
     boxes = Boxes(xyxy, np.maximum.reduceat(found.score[order], starts), found.label[best])
     # Something cut by an edge may look like a target; a window that saw all of it knows better.
-    keep = whole | (grid.best_margin(xyxy) < 2 * CLEAR) | (np.diff(starts, append=len(order)) > 1)
+    keep = whole | (grid.best_margin(xyxy) < 2 * CLEAR)
     keep &= ~_fragments(boxes, np.flatnonzero(margin[best] < TOUCH))
     ends = np.append(starts[1:], len(order))
     pieces = {
