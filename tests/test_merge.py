@@ -5,7 +5,7 @@ import shapely
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from sardet.search.merge import merge
+from sardet.search.merge import concentric, merge
 from sardet.search.windows import Grid, Strip, window_rows
 from sardet_model.boxes import Boxes, centres, suppress
 
@@ -74,6 +74,13 @@ def test_a_sliver_is_dropped_also_when_two_windows_cut_it_alike():
     found = Boxes(np.array([[210.0, 252, 220, 256]] * 2), np.ones(2), np.zeros(2, int))
     windows = np.array([[0, 0, 256, 256], [192, 0, 448, 256]])
     assert len(merge(found, windows, Grid(600, 600, 256, 64)).boxes) == 0
+
+
+def test_of_two_boxes_on_one_centre_the_better_stays():
+    xyxy = np.array([[5.0, 0, 15, 30], [2, 4, 18, 28], [9, 0, 19, 30], [5, 0, 15, 30]])
+    found = Boxes(xyxy, np.array([0.5, 0.7, 0.6, 0.4]), np.array([0, 0, 0, 1]))
+    assert concentric(found).tolist() == [True, False, False, False]
+    assert not len(concentric(Boxes.joined([])))
 
 
 def test_there_is_no_cap_and_classes_do_not_suppress_each_other():

@@ -12,11 +12,12 @@ import numpy as np
 import shapely
 
 from sardet.search.windows import Grid
-from sardet_model.boxes import CONTAINED, Boxes, area, intersection, iou
+from sardet_model.boxes import CONTAINED, Boxes, area, centres, intersection, iou
 
 CLEAR = 8.0  # pixels between a box and its window's edge beyond which it was surely seen whole
 TOUCH = 3.0  # a box this near its window's edge was cut by it
 SAME = 0.3  # IoU in the common area
+SAME_CENTRE = 2.0  # pixels
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,15 @@ def merge(found: Boxes, windows: np.ndarray, grid: Grid) -> Merged:
         if not whole[i] and ends[i] - starts[i] > 1
     }
     return Merged(boxes[keep], best[keep], pieces)
+
+
+def concentric(boxes: Boxes) -> np.ndarray:
+    """Which boxes share their centre with a better one of their class: one echo, boxed twice."""
+    points = shapely.points(centres(boxes.xyxy))
+    a, b = shapely.STRtree(points).query(points, "dwithin", SAME_CENTRE)
+    rank = np.argsort(-boxes.score, kind="stable").argsort()
+    worse = a[(boxes.label[a] == boxes.label[b]) & (rank[a] > rank[b])]
+    return np.isin(np.arange(len(boxes)), worse)
 
 
 def _touching(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import shapely
 from tqdm import tqdm
 
 from sardet.search.detector import Detector
-from sardet.search.merge import CLEAR, merge
+from sardet.search.merge import CLEAR, concentric, merge
 from sardet.search.sighting import Sighting, joined_hull, sighting_of
 from sardet.search.stream import Stream
 from sardet.search.windows import Grid, Rows, Window, window_rows
@@ -112,6 +112,7 @@ def _merged(
         0, [stream.scene.width, stream.scene.height] * 2
     )
     keep = (merged.boxes.score >= min_score) & (peak > 0)
+    keep &= ~concentric(Boxes(xyxy / factors, merged.boxes.score, merged.boxes.label))
     if area is not None:
         keep &= shapely.intersects_xy(area, *centres(xyxy).T)
     order = np.flatnonzero(keep)[np.lexsort(centres(xyxy[keep]).T)]
