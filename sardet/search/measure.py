@@ -5,6 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from sardet_model.boxes import centres
+
 MARGIN = 10  # pixels around a box that show its background
 HULL_LEVEL = 0.25  # of the way from the background to the target's bright parts
 MOST_SHIFT = (1.5, 4.0)  # pixels; between them, a fifth of the box
@@ -42,7 +44,7 @@ def measure(chip: np.ndarray, box: np.ndarray) -> Hull:
     # A bow is as thin as a sidelobe, but lies in line with the hull.
     across, along = ((np.vstack([points, body]) - body.mean(0)) @ axes).T
     length = np.ptp(along[abs(across) <= max(width / 2, abs(across).min())]) + 1
-    shift = _centre(lit, np.s_[y0:y1, x0:x1]) - (box[:2] + box[2:]) / 2
+    shift = _centre(lit, np.s_[y0:y1, x0:x1]) - centres(box)
     most = np.clip((box[2:] - box[:2]) / 5, *MOST_SHIFT)
     return Hull(axes[:, 1] * length, axes[:, 0] * min(width, length), shift.clip(-most, most))
 
