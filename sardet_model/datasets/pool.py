@@ -15,6 +15,7 @@ MOST_NEGATIVES = 0.1  # share of draws, however many negatives there are
 MOST_EMPTY = 0.5  # draws of a labelled set's empty images, to each draw of another
 PLAIN_KEPT = 0.4  # open sea is learnt early, so most draws of it are passed over
 USUAL_LENGTH = 40  # pixels
+MOST_HARD = 0.4  # share of draws; a few hard places get less, or they would be learnt by heart
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,23 @@ class Pool:
         if empty.any() and counts.any():  # the chips of a whole scene are nearly all empty
             weights[empty] *= min(MOST_EMPTY * weights[counts > 0].sum() / weights[empty].sum(), 1)
         self._cumulative = np.cumsum(weights)
+        self.dwell_on({})
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def dwell_on(self, places: dict[int, list[list[float]]]) -> None:
+        """Set the hard places: boxes, by the index of their image."""
+        self._hard = list(places.items())
+        self._hard_cumulative = np.sqrt([0, *map(len, places.values())]).cumsum()
+
+    def hard_place(self, rng: np.random.Generator) -> tuple[Picture, np.ndarray] | None:
+        """For some of the draws, an image and a box in it."""
+        total = self._hard_cumulative[-1]
+        if not total or rng.random() > min(total / len(self), MOST_HARD):
+            return None
+        index, boxes = self._hard[self._hard_cumulative[1:].searchsorted(rng.random() * total)]
+        return self.picture(index), rng.choice(boxes)
 
     def draw(self, rng: np.random.Generator) -> Picture:
         """Any image; cluttered ones, and those with many or long targets, more often."""
@@ -64,12 +79,12 @@ class Pool:
                 return picture
 
     def labelled(self, rng: np.random.Generator) -> Picture:
-        return self._load(int(self._cumulative.searchsorted(rng.random() * self._cumulative[-1])))
+        return self.picture(int(self._cumulative.searchsorted(rng.random() * self._cumulative[-1])))
 
     def negative(self, rng: np.random.Generator) -> Picture | None:
-        return self._load(int(rng.choice(self._negatives))) if len(self._negatives) else None
+        return self.picture(int(rng.choice(self._negatives))) if len(self._negatives) else None
 
-    def _load(self, index: int) -> Picture:
+    def picture(self, index: int) -> Picture:
         if (picture := self._cache.get(index)) is None:
             picture = self._decode(*self._entries[index])
             if _size(picture) <= CACHE_BYTES:

@@ -8,7 +8,7 @@ import numpy as np
 from sardet_model.anchors import STRIDES
 from sardet_model.boxes import area
 from sardet_model.datasets.pool import Picture, Pool, rarity
-from sardet_model.datasets.simulation import simulate
+from sardet_model.datasets.simulation import simulate, widened
 from sardet_model.datasets.tones import LOOKS, log_uniform, retoned, retoned_negative, speckle
 
 SIMULATED_SHARE = 0.22
@@ -68,11 +68,12 @@ def _paste(
 ) -> list[Region]:
     """Fill `region` from its corner with one crop, and return the parts that it left empty."""
     left, top, room_x, room_y = region
-    picture = pool.draw(rng)
-    grey, boxes = _turned(rng, picture)
-    odds, focus = rarity(boxes), None
-    if len(boxes) and rng.random() < 0.8:
-        focus = rng.choice(boxes, p=odds / odds.sum())
+    picture, focus = pool.hard_place(rng) or _any_place(rng, pool)
+    if focus is None:
+        grey, boxes = _turned(rng, picture.grey, picture.boxes)
+    else:
+        grey, boxes = _turned(rng, picture.grey, np.vstack([picture.boxes, focus]))
+        boxes, focus = boxes[:-1], boxes[-1]
     scale = _scale(rng, focus, min(room_x, room_y), sar)
     scales = scale * np.exp(rng.uniform(-0.12, 0.12, 2))
     extent = np.array(grey.shape[::-1])
@@ -96,8 +97,10 @@ def _paste(
     )
     sample.taught[rows, columns] &= picture.taught
     placed = (boxes - [x, y, x, y]) * np.tile(size / source, 2)
-    cut = placed.clip(0, np.tile(size, 2))
-    for label, box, visible in zip(picture.labels, cut, area(cut) / area(placed), strict=True):
+    frame = np.tile(size, 2)
+    shares = area(placed.clip(0, frame)) / area(placed)
+    cut = widened(placed, max(1 - scale, 0) * sar).clip(0, frame)
+    for label, box, visible in zip(picture.labels, cut, shares, strict=True):
         sample.label(label, box + np.array([left, top, left, top]), visible)
     rest = [
         (left + width, top, room_x - width, height),
@@ -106,9 +109,19 @@ def _paste(
     return [part for part in rest if min(part[2:]) >= 32 and rng.random() < 0.85]
 
 
-def _turned(rng: np.random.Generator, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
+def _any_place(rng: np.random.Generator, pool: Pool) -> tuple[Picture, np.ndarray | None]:
+    """An image and, most times, one of its targets."""
+    picture = pool.draw(rng)
+    if not len(picture.boxes) or rng.random() > 0.8:
+        return picture, None
+    odds = rarity(picture.boxes)
+    return picture, rng.choice(picture.boxes, p=odds / odds.sum())
+
+
+def _turned(
+    rng: np.random.Generator, grey: np.ndarray, boxes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """One of the eight flips and quarter turns."""
-    grey, boxes = picture.grey, picture.boxes
     for _ in range(2):
         if rng.random() < 0.5:
             width = grey.shape[1]

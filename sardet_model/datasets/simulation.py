@@ -12,6 +12,12 @@ from sardet_model.datasets.pool import Pool
 from sardet_model.datasets.tones import LOOKS, log_uniform, smooth_noise, speckle, stretched
 
 Generator = np.random.Generator
+LABEL_MARGIN = 1.5  # pixels that people leave around an echo, however small it is
+
+
+def widened(boxes: np.ndarray, lost: float) -> np.ndarray:
+    """Shrunk labels, given back the share of their margin that was `lost`."""
+    return boxes + np.array([-1, -1, 1, 1]) * LABEL_MARGIN * lost
 
 
 def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +54,8 @@ def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndar
             _add_ghost(rng, power, ship)
     grey = cv2.resize(np.sqrt(power), (side, side)) * pool.scaling.background
     grey = stretched(rng, grey) if rng.random() < 0.12 else grey * log_uniform(rng, 0.75, 1.7)
-    return grey, np.array(boxes, float).reshape(-1, 4) * side / shape[0]
+    labels = np.array(boxes, float).reshape(-1, 4) * side / shape[0]
+    return grey, widened(labels, 1).clip(0, side)
 
 
 def _sea(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:

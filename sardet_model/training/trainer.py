@@ -6,8 +6,10 @@ import os
 import time
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
+from math import inf
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
@@ -26,6 +28,7 @@ from sardet_model.settings import RECIPES, TrainSettings
 from sardet_model.training.batches import Batch, Batches
 from sardet_model.training.calibration import operating_threshold
 from sardet_model.training.loss import GAINS, detection_loss
+from sardet_model.training.mining import mine
 from sardet_model.training.optimisers import Optimisers, update_average
 from sardet_model.training.run_folder import RunFolder
 from sardet_model.training.start import starting_network
@@ -38,6 +41,8 @@ VALIDATIONS = 10  # a run, evenly spaced
 VALIDATION_TIME = 0.1  # the largest share of a timed run that they may take
 MOST_VALIDATED = 1000  # images of each set, evenly picked
 CHECKPOINT_SECONDS = 60
+MINING_SHARE = 0.04  # of a run, for each search for hard places
+MINING_INTERVAL = 0.45
 
 
 @dataclass
@@ -49,6 +54,8 @@ class Progress:
     seconds: float = 0.0
     validation_seconds: float = 0.0  # what the last validation took
     next_validation: float = 1 / VALIDATIONS
+    next_mining: float = MINING_INTERVAL
+    hard: dict[int, list[list[float]]] = field(default_factory=dict)  # as `Pool.dwell_on` takes
     finished: bool = False
     losses: list[list[float]] = field(default_factory=list)  # since the last validation
     history: list[dict[str, float]] = field(default_factory=list)
@@ -85,7 +92,7 @@ class Trainer:
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         rate = settings.learning_rate or self.recipe.learning_rate / (4 if start else 1)
         self.optimisers = Optimisers(self.network, self.recipe, rate, team.fast_bfloat)
-        self.progress = Progress()
+        self.progress = Progress(next_mining=0 if start else MINING_INTERVAL)
 
     def restore(self, state: dict[str, Any]) -> None:
         if state["data"] != self._data() or state["classes"] != self.classes:
@@ -106,6 +113,9 @@ class Trainer:
         with tqdm(total=100, unit="%", disable=not (show_progress and self.team.leads)) as bar:
             batches = iter(self._loader())
             while not progress.finished:
+                if self.recipe.sar_augmentation and self._fraction_done() >= progress.next_mining:
+                    self._mine()
+                    batches = iter(self._loader())
                 self._step(model, next(batches))
                 # Every process follows the leader's clock, so that all of them stop together.
                 progress.seconds = self.team.gather(time.monotonic() - started)[0]
@@ -125,6 +135,7 @@ class Trainer:
 
     def _loader(self) -> DataLoader[Batch]:
         on_gpu = self.team.device.type == "cuda"
+        self.pool.dwell_on(self.progress.hard)
         return DataLoader(
             Batches(self.pool, self.recipe, self.settings.seed, self.team.rank),
             batch_size=None,
@@ -133,12 +144,35 @@ class Trainer:
             pin_memory=on_gpu,
         )
 
+    def _budget(self) -> tuple[float, float]:
+        """The run's crops and seconds, either of which may be unlimited."""
+        settings = self.settings
+        epochs = settings.epochs or (inf if settings.minutes else self.recipe.epochs)
+        return epochs * len(self.pool), 60 * (settings.minutes or inf)
+
     def _fraction_done(self) -> float:
-        settings, progress = self.settings, self.progress
-        epochs = settings.epochs or (float("inf") if settings.minutes else self.recipe.epochs)
-        by_epochs = progress.samples / (epochs * len(self.pool))
-        budget = 60 * (settings.minutes or float("inf"))
-        return min(max(by_epochs, (progress.seconds + progress.validation_seconds) / budget), 1)
+        progress, (crops, seconds) = self.progress, self._budget()
+        by_time = (progress.seconds + progress.validation_seconds) / seconds
+        return min(max(progress.samples / crops, by_time), 1)
+
+    def _engine(self) -> TorchEngine:
+        """The averaged weights. Each process has its own batch-norm statistics; the leader's go."""
+        if self.team.size > 1:
+            for buffer in self.average.buffers():
+                torch.distributed.broadcast(buffer, 0)
+        return TorchEngine(Deployed(self.average), self.team.device)
+
+    def _mine(self) -> None:
+        progress, team = self.progress, self.team
+        crops, seconds = (MINING_SHARE * limit for limit in self._budget())
+        order = np.random.default_rng(progress.step).permutation(len(self.pool)).tolist()
+        own = order[team.rank : int(min(crops, len(order))) : team.size]
+        parts = team.gather(mine(self._engine(), self.pool, own, seconds))
+        progress.hard = {index: boxes for part in parts for index, boxes in part.items()}
+        progress.next_mining += MINING_INTERVAL
+        if progress.next_mining > 1 - MINING_INTERVAL / 2:  # too late to learn from
+            progress.next_mining = inf
+        log.debug("dwelling on %d hard places", sum(map(len, progress.hard.values())))
 
     def _step(self, model: nn.Module, batch: Batch) -> None:
         device, progress = self.team.device, self.progress
@@ -159,10 +193,7 @@ class Trainer:
 
     def _validate(self, done: float) -> None:
         progress, team, started = self.progress, self.team, time.monotonic()
-        if team.size > 1:  # batch-norm statistics are each process's own; the leader's are kept
-            for buffer in self.average.buffers():
-                torch.distributed.broadcast(buffer, 0)
-        engine = TorchEngine(Deployed(self.average), team.device)
+        engine = self._engine()
         own = [
             outcome
             for dataset, records in zip(self.datasets, self._validated, strict=True)
@@ -188,7 +219,7 @@ class Trainer:
             self.folder.write_history(progress.history)
             log.info("epoch %(epoch).1f: mAP50 %(map50).3f, mAP50-95 %(map50_95).3f", row)
         progress.validation_seconds = team.gather(time.monotonic() - started)[0]
-        share = progress.validation_seconds / (60 * (self.settings.minutes or float("inf")))
+        share = progress.validation_seconds / self._budget()[1]
         progress.next_validation = done + max(1 / VALIDATIONS, share / VALIDATION_TIME)
 
     def _data(self) -> list[dict[str, Any]]:
