@@ -19,7 +19,7 @@ from rasterio.transform import from_origin
 from simulate_scene import simulate
 
 from sardet.archive.discovery import find_sources
-from sardet.archive.workers import ThisProcess
+from sardet.archive.workers import ThisProcess, default_jobs
 from sardet.export.database import connected
 from sardet.export.staging import claimed
 from sardet_model.cache import cache_folder
@@ -306,3 +306,13 @@ def test_dask_gives_the_same_rows_when_a_worker_is_killed(tmp_path):
         process.communicate(timeout=180)
     assert process.returncode == 0
     pd.testing.assert_frame_equal(rows(tmp_path / "dask.gpkg"), rows(tmp_path / "local.gpkg"))
+
+
+def test_only_many_small_images_get_more_jobs_by_default(tmp_path, monkeypatch):
+    monkeypatch.setattr("sardet.archive.workers.usable_cores", lambda: 3)
+    small, large, mosaic = tmp_path / "a.tif", tmp_path / "b.tif", tmp_path / "c.vrt"
+    for path, size in ((small, 1000), (large, 3 << 20), (mosaic, 1000)):
+        path.write_bytes(bytes(size))
+    assert [default_jobs([str(small)] * count) for count in (1, 99, 100, 1000)] == [1, 1, 2, 3]
+    for other in (large, mosaic, tmp_path / "gone.tif"):
+        assert default_jobs([str(small)] * 200 + [str(other)]) == 1

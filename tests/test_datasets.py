@@ -96,7 +96,7 @@ def test_the_same_labels_score_the_same_in_every_layout_and_pycocotools_agrees(t
     )
 
     results = [summary("eval", tmp_path / layout) for layout in ("voc", "flat", "yolo", "dota")]
-    results.append(summary("eval", scene, "--truth", tmp_path / "a.gpkg"))
+    on_scene = summary("eval", scene, "--truth", tmp_path / "a.gpkg")
     results.append(summary("eval", tmp_path / "coco", "--predictions", tmp_path / "found.json"))
     truth = COCO(tmp_path / "coco" / "labels.json")
     reference = COCOeval(truth, truth.loadRes(str(tmp_path / "found.json")), "bbox")
@@ -105,7 +105,10 @@ def test_the_same_labels_score_the_same_in_every_layout_and_pycocotools_agrees(t
     assert 0.2 < reference.stats[1] < 0.7
     for result in results:
         assert [result["map50_95"], result["map50"]] == pytest.approx(reference.stats[:2])
-        assert result["classes"]["ship"]["recall"] == results[0]["recall"]
+        assert result["classes"]["ship"]["recall"] == on_scene["recall"]
+    # Detection centres each box on its echo, which can carry it over one of the stricter IoUs.
+    assert on_scene["map50"] == pytest.approx(reference.stats[1])
+    assert on_scene["map50_95"] == pytest.approx(reference.stats[0], abs=0.04)
 
 
 def test_a_scene_is_judged_against_points_and_its_errors_are_drawn(scene, tmp_path):
@@ -188,6 +191,15 @@ def test_labels_that_cannot_be_read_never_pass_for_negatives(tmp_path):
     assert "data.yaml" in refusal("info", tmp_path)
 
 
+def test_yolo_class_names_stay_as_they_were_typed(tmp_path):
+    image(tmp_path / "a.png")
+    text(tmp_path / "a.txt", "".join(f"{key} 0.5 0.5 0.1 0.1\n" for key in range(3)))
+    text(tmp_path / "data.yaml", "names:\n  0: no\n  1: 007\n  2:\n")
+    dataset = read_dataset(tmp_path)
+    assert dataset.records[0].names == ["no", "007"]
+    assert dataset.problems["empty or unreadable boxes, left out"] == ["a.png"]
+
+
 def test_broken_images_and_boxes_off_the_image_are_reported(tmp_path):
     voc(tmp_path, "ab", ["ship"] * 2, [(1, 1, 9, 9), (300, 1, 320, 9)])
     text(tmp_path / "JPEGImages" / "b.png", "<html>")
@@ -229,6 +241,22 @@ def test_boxes_follow_their_pixels_through_augmentation(blocks, seed):
         covered[max(y0 - 2, 0) : y1 + 2, max(x0 - 2, 0) : x1 + 2] = True
     background = np.kron(sample.taught.any(-1), np.ones((8, 8), bool)) & ~covered
     assert (sample.grey[background] > 128).mean() < 0.002
+
+
+def test_crops_dwell_on_hard_places(tmp_path):
+    pixels = np.zeros((2000, 2000), np.uint8)
+    pixels[1500:1520, 300:340] = 255
+    root = voc(tmp_path, ["a"], ["bridge"], [(10, 10, 30, 30)])
+    cv2.imwrite(str(root / "JPEGImages/a.png"), pixels)
+    dataset = read_dataset(root)
+    pool, rng = Pool([(dataset, dataset.records)], ["bridge"], Scaling()), np.random.default_rng(0)
+
+    def seen():
+        return sum(draw_sample(rng, pool, 128, sar=False).grey.any() for _ in range(100))
+
+    assert seen() < 5
+    pool.dwell_on({0: [[300, 1500, 340, 1520]]})
+    assert 25 < seen() < 55
 
 
 def test_real_ssdd(data):

@@ -76,8 +76,9 @@ def test_ema_equals_its_form_with_groups_in_the_batch(x):
     block = random(EMA(32))
     groups = x.reshape(16, 4, 5, 7)
     strips = torch.cat([groups.mean(3, keepdim=True), groups.mean(2)[..., None]], 2)
-    rows, columns = block.strip(strips).sigmoid().split([5, 7], 2)
-    x1, x2 = block.norm(groups * rows * columns.transpose(2, 3)), block.local(groups)
+    rows, columns = torch.nn.Conv2d.forward(block.strip, strips).sigmoid().split([5, 7], 2)
+    x1 = block.norm(groups * rows * columns.transpose(2, 3))
+    x2 = torch.nn.Conv2d.forward(block.local, groups)
     votes = sum(a.mean((2, 3)).softmax(1)[:, None] @ b.flatten(2) for a, b in ((x1, x2), (x2, x1)))
     torch.testing.assert_close(block(x), (groups * votes.view(16, 1, 5, 7).sigmoid()).view_as(x))
 

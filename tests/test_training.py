@@ -17,7 +17,10 @@ from test_datasets import voc
 
 from sardet.labels.reading import read_labels
 from sardet.scene.scene import open_scene
+from sardet_model.boxes import Boxes
+from sardet_model.datasets.pool import Picture
 from sardet_model.settings import RECIPES
+from sardet_model.training.mining import mistakes
 from sardet_model.training.muon import Muon
 from sardet_model.training.start import starting_network
 from sardet_model.training.trainer import Trainer
@@ -28,11 +31,14 @@ from sardet_model.weights import read_weights
 def dataset(tmp_path, monkeypatch):
     for name, recipe in RECIPES.items():
         monkeypatch.setitem(RECIPES, name, replace(recipe, shapes=((64, 4), (96, 2))))
+    monkeypatch.setattr("sardet_model.training.calibration.SIDE", 64)
     return voc(tmp_path / "set", "abcdefg", ["ship", "ship", "buoy"])
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch):
-    command = ["train", dataset, "--epochs", 3, "--device", "cpu", "-o"]
+@pytest.mark.parametrize("start", [[], ["--weights", "bundled"]])
+def test_an_interrupted_run_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch, start):
+    monkeypatch.setattr("sardet_model.training.trainer.MINING_SHARE", 1)
+    command = ["train", dataset, *start, "--epochs", 3, "--device", "cpu", "-o"]
     run(*command, tmp_path / "whole")
     step = Trainer._step
 
@@ -50,6 +56,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(dataset, tmp_path, monke
     for part in ("network", "average"):
         torch.testing.assert_close(broken[part], whole[part], rtol=0, atol=0)
     assert whole["format_version"] == 1
+    assert whole["progress"]["hard"] == broken["progress"]["hard"] != {}
     with (tmp_path / "broken" / "log.csv").open() as file:
         assert float(list(csv.DictReader(file))[-1]["epoch"]) >= 3
 
@@ -82,6 +89,21 @@ def test_fine_tuning_carries_a_known_class_to_its_new_place():
     for name, old in weights.tensors("network").items():
         new = state[name][1:] if state[name].shape != old.shape else state[name]
         np.testing.assert_array_equal(new, old)
+
+
+def test_mistakes_are_doubtful_labels_and_false_alarms_of_taught_classes():
+    sure, doubtful, missed, false, speck = (
+        [x, 0, x + side, side] for x, side in ((0, 20), (50, 20), (100, 20), (150, 20), (200, 6))
+    )
+    labels, taught = np.array([sure, doubtful, missed], float), np.array([True, False])
+    picture = Picture(np.zeros((32, 256)), labels, np.zeros(3, int), taught, 20, False, False)
+    found = Boxes(
+        np.array([sure, doubtful, false, speck, missed], float),
+        np.array([0.9, 0.4, 0.6, 0.6, 0.9]),
+        np.array([0, 0, 0, 0, 1]),
+    )
+    assert mistakes(picture, found).tolist() == [doubtful, missed, false]
+    assert mistakes(replace(picture, cluttered=True), found).tolist()[-1] == speck
 
 
 def test_two_processes_train_one_network(dataset, tmp_path):
@@ -142,6 +164,7 @@ def test_the_example_of_correcting_labels_and_fine_tuning(scene, tmp_path):
     assert_finds(rows(tmp_path / "run" / "ships.gpkg"), CENTRES)
     card = read_weights(tmp_path / "run" / "best.safetensors").card
     assert card.training["started_from"]["sha256"] == read_weights().sha256
+    assert 0 < card.int8_error <= 0.02
 
 
 def test_muon_takes_the_steps_of_pytorchs_in_either_precision():

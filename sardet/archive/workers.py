@@ -8,9 +8,10 @@ import signal
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Protocol
 
 from tqdm import tqdm
@@ -21,6 +22,10 @@ from sardet_model.engines.choice import usable_cores
 from sardet_model.errors import SardetError
 
 log = logging.getLogger(__name__)
+
+SMALL_BYTES = 2 << 20
+SMALL_FILES_A_JOB = 50  # fewer are done before another worker has started
+MOST_DEFAULT_JOBS = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,19 @@ class Workers(Protocol):
 
     def call(self, task: str, path: str, job: Job) -> Any:
         """Run a function of `sardet.archive.tasks`. A scene's failure is a `SardetError`."""
+
+
+def default_jobs(paths: list[str]) -> int:
+    """One large scene keeps every core busy, but a small image only one."""
+    jobs = min(len(paths) // SMALL_FILES_A_JOB, usable_cores(), MOST_DEFAULT_JOBS)
+    with suppress(OSError):
+        if jobs > 1 and all(
+            path.lower().endswith((".tif", ".tiff", ".png", ".jpg"))
+            and Path(path).stat().st_size < SMALL_BYTES
+            for path in paths
+        ):
+            return jobs
+    return 1
 
 
 def run_task(task: str, path: str, job: Job) -> Any:

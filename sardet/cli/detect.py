@@ -53,7 +53,11 @@ FORMATS = ("gpkg", "shp", "geojson", "fgb", "parquet", "csv")
 @click.option("--redo", is_flag=True, help="As --append, but repeat finished scenes too.")
 @click.option("--format", "kind", type=click.Choice(FORMATS), default="gpkg", help="For a folder.")
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Also write a review page.")
-@click.option("--jobs", type=click.IntRange(1, 512), default=1, help="Scenes to search at once.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 512),
+    help="Scenes to search at once.  [default: 1; up to 4 for many small images]",
+)
 @click.option("--scheduler", metavar="URL", help="Search on this Dask cluster.")
 @click.option(
     "--wait",
@@ -64,7 +68,11 @@ FORMATS = ("gpkg", "shp", "geojson", "fgb", "parquet", "csv")
     help="How long to wait for a locked output or an absent cluster.",
 )
 def detect(
-    inputs: tuple[str, ...], report: Path | None, jobs: int, scheduler: str | None, **given: Any
+    inputs: tuple[str, ...],
+    report: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    **given: Any,
 ) -> None:
     """Find targets in SAR scenes and write them to a GIS file.
 
@@ -87,7 +95,7 @@ def detect(
     from sardet.archive.discovery import find_sources
     from sardet.archive.outputs import open_output
     from sardet.archive.run import Run, Summary
-    from sardet.archive.workers import Job
+    from sardet.archive.workers import Job, default_jobs
     from sardet.search.detector import Detector
 
     context = click.get_current_context()
@@ -102,8 +110,9 @@ def detect(
     alone = len(sources) == 1 and not scheduler
     in_degrees = destination.append or (len(sources) > 1 and not destination.is_folder)
     job = Job(settings, detector.weights.sha256, in_degrees, progress=alone and wants_progress())
+    jobs = min(jobs or default_jobs([source.path for source in sources]), len(sources))
     with (
-        _workers(detector, min(jobs, len(sources)), scheduler, alone, destination.wait) as workers,
+        _workers(detector, jobs, scheduler, alone, destination.wait) as workers,
         open_output(destination, detector.card.classes) as output,
     ):
         run = Run(output, job, detector.provenance, redo)

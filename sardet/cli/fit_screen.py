@@ -50,6 +50,7 @@ def fit_screen(
         gate = train_gate(train, team, steps, 0, wants_progress())
         card = checked(card, gate, open_engine(start, device), validation, team)
     arrays = {name: tensor.cpu().numpy() for name, tensor in gate.state_dict().items()}
-    write_weights(output, card, {"network": start.tensors("network"), "gate": arrays})
+    kept = {part: start.tensors(part) for part in ("network", "ranges")}
+    write_weights(output, card, kept | {"gate": arrays})
     log.info("weights with a screen: %s", output)
     show({"weights": output, "screen": card.screen})

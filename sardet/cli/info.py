@@ -44,13 +44,13 @@ def info(path: str | None, band: str | None, scale: str, weights: Path | None) -
 
 
 def _weights(path: Path | None) -> dict[str, Any]:
-    from sardet_model.weights import FORMAT_VERSION, read_weights
+    from sardet_model.weights import read_weights
 
     weights = read_weights(path)
     return {
         "path": str(weights.path),
         "sha256": weights.sha256,
-        "format_version": FORMAT_VERSION,
+        "format_version": weights.format_version,
     } | asdict(weights.card)
 
 

@@ -88,11 +88,9 @@ class Detector:
             cutoff = self.card.screen["cutoff"]
             found = screened(network, self.engine("gate"), cutoff, grid, windows, self.min_score)
         whole = [index for index, boxes in enumerate(found) if boxes is None]
-        size = max(network.batch_pixels // images[0].size, 1)
-        for batch in (whole[start : start + size] for start in range(0, len(whole), size)):
-            results = predict(network, [images[i] for i in batch], PIECE_SCORE * self.min_score)
-            for index, boxes in zip(batch, results, strict=True):
-                found[index] = boxes
+        results = predict(network, [images[i] for i in whole], PIECE_SCORE * self.min_score)
+        for index, boxes in zip(whole, results, strict=True):
+            found[index] = boxes
         return [boxes[np.isin(boxes.label, self._labels)] for boxes in found if boxes is not None]
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from sardet.search.merge import CLEAR
-from sardet.search.windows import Grid, Window
+from sardet.search.windows import Grid, Window, at_edge
 from sardet_model.boxes import Boxes, centres
 from sardet_model.engines import Engine, predict
 from sardet_model.screening import GATE_STRIDE, gate_maps
@@ -54,8 +54,8 @@ class _Search:
             middle = centres(found.xyxy)
             ours = (middle >= self.own[:2]) & (middle <= self.own[2:])
             found = found[(ours & (abs(middle - centres(np.array(patch))) <= REACH)).all(1)]
-            at_edge = np.array(crop) == (0, 0, *self.image.shape[::-1])
-            margins = np.where(at_edge, np.inf, abs(found.xyxy - crop)).min(1)
+            edges = at_edge(np.array(crop), *self.image.shape)
+            margins = np.where(edges, np.inf, abs(found.xyxy - crop)).min(1)
             if (margins < MARGIN).any() or (found.score < sure).any():
                 return
             self.views.append((found, margins))
@@ -93,19 +93,17 @@ def screened(
         searches.append(_Search(image, own, _patches(hit, own)))
     for side, share in CROPS.items():
         jobs = [(s, *job) for s in searches if s.doubtful for job in s.crops(side).items()]
-        size = max(network.batch_pixels // side**2, 1)
-        for batch in (jobs[start : start + size] for start in range(0, len(jobs), size)):
-            crops = [search.image[y0:y1, x0:x1] for search, _, (x0, y0, x1, y1) in batch]
-            results = predict(network, crops, share * min_score)
-            for (search, patch, crop), found in zip(batch, results, strict=True):
-                search.judge(patch, crop, found, min_score + SURE)
+        crops = [search.image[y0:y1, x0:x1] for search, _, (x0, y0, x1, y1) in jobs]
+        results = predict(network, crops, share * min_score)
+        for (search, patch, crop), found in zip(jobs, results, strict=True):
+            search.judge(patch, crop, found, min_score + SURE)
     return [None if search.doubtful else search.targets() for search in searches]
 
 
 def _own(grid: Grid, window: Window) -> np.ndarray:
     """The window less a rim so narrow that the next one sees whole any target centred in it."""
     rim = max(grid.overlap / 2 - CLEAR, 0)
-    inward = np.where(np.array(window) == (0, 0, grid.width, grid.height), 0, rim)
+    inward = np.where(at_edge(np.array(window), grid.height, grid.width), 0, rim)
     return np.subtract(window, 2 * window[:2]) + inward * [1, 1, -1, -1]
 
 

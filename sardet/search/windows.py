@@ -12,6 +12,11 @@ import numpy as np
 Window = tuple[int, int, int, int]
 
 
+def at_edge(windows: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Which sides of the windows are also their image's."""
+    return windows == np.array([0, 0, width, height])
+
+
 @dataclass(frozen=True)
 class Grid:
     height: int
@@ -34,8 +39,8 @@ class Grid:
 
     def margins(self, xyxy: np.ndarray, windows: np.ndarray) -> np.ndarray:
         """(N, 4) pixels from each side of a box to its window's; infinite at the image's edge."""
-        at_edge = windows == np.array([0, 0, self.width, self.height])
-        return np.where(at_edge, np.inf, (xyxy - windows) * [1, 1, -1, -1])
+        edges = at_edge(windows, self.height, self.width)
+        return np.where(edges, np.inf, (xyxy - windows) * [1, 1, -1, -1])
 
     def best_margin(self, xyxy: np.ndarray) -> np.ndarray:
         """(N,) the smallest margin of each box in the window that holds it best."""

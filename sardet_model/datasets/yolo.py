@@ -23,7 +23,7 @@ def read_yolo(root: Path, index: ImageIndex) -> Dataset | None:
         return None
     listed = config["names"]
     pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-    names = {float(key): str(name).strip() for key, name in pairs}
+    names = {float(key): str(name).strip() for key, name in pairs if name}
     dataset = Dataset(root, "YOLO", classes={name: int(key) + 1 for key, name in names.items()})
     splits = {
         PureWindowsPath(line).name: split
@@ -50,7 +50,8 @@ def read_yolo(root: Path, index: ImageIndex) -> Dataset | None:
 def _config(root: Path) -> dict[str, Any] | None:
     for path in sorted(root.glob("[!.]*.y*ml")):
         try:
-            config = yaml.safe_load(path.read_bytes())
+            # Every value stays text, so that a class called `no` or `007` keeps its name.
+            config = yaml.load(path.read_bytes(), yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise SardetError(f"{path}: not valid YAML ({error})") from error
         if isinstance(config, dict) and "names" in config:

@@ -28,9 +28,12 @@ def padded(images: list[np.ndarray]) -> np.ndarray:
 
 
 def predict(engine: Engine, images: list[np.ndarray], min_score: float) -> list[Boxes]:
-    """The targets in each grey image."""
-    batch = padded(images)
-    return [
-        clipped(decode(logits, distances, batch.shape[1:], min_score), *image.shape)
-        for image, logits, distances in zip(images, *engine(batch), strict=True)
-    ]
+    """The targets in each grey image, which go to the engine in batches of its size."""
+    size, found = max(engine.batch_pixels // images[0].size, 1) if images else 1, []
+    for some in (images[start : start + size] for start in range(0, len(images), size)):
+        batch = padded(some)
+        found += [
+            clipped(decode(logits, distances, batch.shape[1:], min_score), *image.shape)
+            for image, logits, distances in zip(some, *engine(batch), strict=True)
+        ]
+    return found

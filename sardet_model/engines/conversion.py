@@ -1,4 +1,7 @@
-"""Trace a part of a weights file into OpenVINO's format: `python -m ... WEIGHTS PART OUT.zip`."""
+"""Trace a part of a weights file into OpenVINO's format.
+
+Run as `python -m ... WEIGHTS PART float|int8 OUT.zip`.
+"""
 
 import sys
 import zipfile
@@ -7,6 +10,7 @@ from pathlib import Path
 import torch
 
 from sardet_model.engines.cpu import import_openvino
+from sardet_model.engines.integers import rounded
 from sardet_model.engines.pytorch import load_part
 from sardet_model.errors import SardetError
 from sardet_model.weights import read_weights
@@ -14,11 +18,15 @@ from sardet_model.weights import read_weights
 INPUTS = {"network": [-1, -1, -1], "gate": [-1, 2, -1, -1]}
 
 
-def convert(weights: Path, part: str, target: Path) -> None:
+def convert(path: Path, part: str, numbers: str, target: Path) -> None:
     openvino = import_openvino()
     shape = INPUTS[part]
     example = torch.zeros([2, *shape[1:-2], 64, 96], dtype=torch.uint8)
-    traced = torch.jit.trace(load_part(read_weights(weights), part), example, check_trace=False)
+    weights = read_weights(path)
+    module = load_part(weights, part)
+    if numbers == "int8":
+        module = rounded(module, weights.tensors("ranges"))
+    traced = torch.jit.trace(module, example, check_trace=False)
     model = openvino.convert_model(traced, example_input=example, input=(shape, openvino.Type.u8))
     openvino.save_model(model, target.with_name("model.xml"), compress_to_fp16=False)
     with zipfile.ZipFile(target, "w") as bundle:
@@ -28,6 +36,6 @@ def convert(weights: Path, part: str, target: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        convert(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
+        convert(Path(sys.argv[1]), sys.argv[2], sys.argv[3], Path(sys.argv[4]))
     except SardetError as error:
         sys.exit(str(error))

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import platform
 import subprocess
 import sys
 import threading
@@ -35,7 +36,7 @@ def import_openvino() -> ModuleType:
 
 
 class CpuEngine:
-    """One single-threaded stream a core, in bfloat16 where the processor has it."""
+    """One single-threaded stream a core. `precision` is bf16, int8 or f32; by default the best."""
 
     batch_pixels = 512**2
 
@@ -44,10 +45,11 @@ class CpuEngine:
         self._weights, self._part = weights, part
         abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self._processor = (self._core.get_property("CPU", "FULL_DEVICE_NAME"), abilities)
-        # Left to itself it would pick float16 on Arm, whose range is not checked for our sums.
-        precision = precision or ("bf16" if "BF16" in abilities else "f32")
+        precision = precision or _best_precision(abilities, weights, part)
+        self._numbers = "int8" if precision == "int8" else "float"
         self._options = {
-            "INFERENCE_PRECISION_HINT": precision,
+            # Left to itself it would pick float16 on Arm, whose range is not checked for our sums.
+            "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
             "NUM_STREAMS": str(cores),
             "INFERENCE_NUM_THREADS": cores,
             "ENABLE_CPU_PINNING": False,
@@ -86,9 +88,9 @@ class CpuEngine:
     def _compiled(self, side: int) -> Any:
         """For squares of `side` pixels, or with 0, for any shape."""
         package = Path(__file__).parents[1]
-        sources = [*sorted(package.glob("network/*.py")), package / "engines" / "conversion.py"]
+        sources = sorted([*package.glob("network/*.py"), *package.glob("engines/*.py")])
         code = [source.read_bytes() for source in sources]
-        key = [self._weights.sha256, import_openvino().get_version(), code]
+        key = [self._weights.sha256, self._numbers, import_openvino().get_version(), code]
 
         def compile_into(path: Path) -> None:
             graph = _bundle(self._part, key, self._convert)
@@ -110,11 +112,19 @@ class CpuEngine:
         """In a process of its own, so that torch's memory is given back before the first scene."""
         log.debug("converting the %s, once, into %s", self._part, cache_folder())
         module = [sys.executable, "-P", "-m", "sardet_model.engines.conversion"]
-        command = [*module, str(self._weights.path), self._part, str(path)]
+        command = [*module, str(self._weights.path), self._part, self._numbers, str(path)]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or "the conversion was killed"
             raise SardetError(f"cannot prepare the CPU engine: {cause}")
+
+
+def _best_precision(abilities: list[str], weights: Weights, part: str) -> str:
+    """Integers are no faster than bfloat16, and are used only for weights checked with them."""
+    if "BF16" in abilities:
+        return "bf16"
+    checked = part == "network" and weights.card.int8_error is not None
+    return "int8" if checked and platform.machine() in ("x86_64", "AMD64") else "f32"
 
 
 def _batch_size(side: int) -> int:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from sardet_model.errors import SardetError
+from sardet_model.network.attention import SharedConv
 from sardet_model.network.blocks import CBS
 from sardet_model.network.gate import Gate
 from sardet_model.network.head import distances
@@ -53,8 +54,10 @@ class Deployed(nn.Module):
     def __init__(self, network: LRMSNet) -> None:
         super().__init__()
         self.network = copy.deepcopy(network).eval().requires_grad_(False)
-        for block in self.network.modules():
-            if isinstance(block, CBS):
+        for name, block in list(self.network.named_modules()):
+            if isinstance(block, SharedConv):
+                self.network.set_submodule(name, block.plain())
+            elif isinstance(block, CBS):
                 block.conv = fuse_conv_bn_eval(block.conv, block.norm)
                 block.add_module("norm", nn.Identity())
 

@@ -66,38 +66,57 @@ class GEBlock(nn.Module):
         return x + self.ec(self.gc(x))
 
 
-class EMA(nn.Module):
-    """Efficient multi-scale attention: one spatial gate for each group of channels.
+class SharedConv(nn.Conv2d):
+    """One convolution of `width` channels, applied to each of `count` groups.
 
-    The groups share their weights. The usual form moves them into the batch, which leaves
-    convolutions of four channels; block-diagonal kernels give the same result without a copy.
+    The usual form moves the groups into the batch, which leaves convolutions of four channels;
+    a block-diagonal kernel gives the same result without a copy.
     """
+
+    identity: Tensor
+
+    def __init__(self, width: int, count: int, kernel: int) -> None:
+        super().__init__(width, width, kernel, padding=kernel // 2)
+        self.register_buffer("identity", torch.eye(count), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, *self._spread(), padding=self.padding)
+
+    def plain(self) -> nn.Conv2d:
+        """An ordinary convolution that does the same."""
+        kernel, bias = self._spread()
+        conv = nn.Conv2d(len(bias), len(bias), kernel.shape[-1], padding=kernel.shape[-1] // 2)
+        conv.weight, conv.bias = nn.Parameter(kernel, False), nn.Parameter(bias, False)
+        return conv
+
+    def _spread(self) -> tuple[Tensor, Tensor]:
+        assert self.bias is not None
+        blocks = self.identity[:, None, :, None, None, None] * self.weight[None, :, None]
+        return blocks.flatten(0, 1).flatten(1, 2), self.bias.repeat(len(self.identity))
+
+
+class EMA(nn.Module):
+    """Efficient multi-scale attention: one spatial gate for each group of channels."""
 
     identity: Tensor
 
     def __init__(self, channels: int, groups: int = 8) -> None:
         super().__init__()
         self.groups, self.width = groups, channels // groups
-        self.strip = nn.Conv2d(self.width, self.width, 1)
-        self.local = nn.Conv2d(self.width, self.width, 3, padding=1)
+        self.strip = SharedConv(self.width, groups, 1)
+        self.local = SharedConv(self.width, groups, 3)
         self.norm = nn.GroupNorm(self.width, self.width)
         self.register_buffer("identity", torch.eye(groups), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = self._each_group(self.strip, x.mean(3, keepdim=True)).sigmoid()
-        columns = self._each_group(self.strip, x.mean(2, keepdim=True)).sigmoid()
+        rows = self.strip(x.mean(3, keepdim=True)).sigmoid()
+        columns = self.strip(x.mean(2, keepdim=True)).sigmoid()
         gain, shift = self.norm.weight.repeat(self.groups), self.norm.bias.repeat(self.groups)
         wide = F.group_norm(x * rows * columns, self.groups * self.width, gain, shift).to(x.dtype)
-        local = self._each_group(self.local, x)
+        local = self.local(x)
         # A normalised channel's mean is its shift, so `wide` needs no pooling.
         votes = self._vote(shift[None], local) + self._vote(local.mean((2, 3)), wide)
         return x * votes.sigmoid()
-
-    def _each_group(self, conv: nn.Conv2d, x: Tensor) -> Tensor:
-        assert conv.bias is not None
-        blocks = self.identity[:, None, :, None, None, None] * conv.weight[None, :, None]
-        kernel = blocks.flatten(0, 1).flatten(1, 2)
-        return F.conv2d(x, kernel, conv.bias.repeat(self.groups), padding=conv.padding)
 
     def _vote(self, means: Tensor, x: Tensor) -> Tensor:
         """Each group's channels summed with weights softmax(`means`), repeated over the group."""

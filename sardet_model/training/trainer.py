@@ -4,9 +4,9 @@ import copy
 import logging
 import os
 import time
-from dataclasses import asdict, dataclass, field, replace
+import warnings
+from dataclasses import asdict, replace
 from itertools import count
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,11 @@ from sardet_model.evaluation.outcomes import run_on
 from sardet_model.scaling import Scaling
 from sardet_model.settings import RECIPES, TrainSettings
 from sardet_model.training.batches import Batch, Batches
-from sardet_model.training.calibration import operating_threshold
+from sardet_model.training.calibration import add_integer_ranges, operating_threshold
 from sardet_model.training.loss import GAINS, detection_loss
 from sardet_model.training.mining import mine
 from sardet_model.training.optimisers import Optimisers, update_average
+from sardet_model.training.progress import Budget, Progress
 from sardet_model.training.run_folder import RunFolder
 from sardet_model.training.start import starting_network
 from sardet_model.training.team import Team
@@ -37,29 +38,9 @@ from sardet_model.weights import Card, Weights, write_weights
 
 log = logging.getLogger(__name__)
 
-VALIDATIONS = 10  # a run, evenly spaced
-VALIDATION_TIME = 0.1  # the largest share of a timed run that they may take
 MOST_VALIDATED = 1000  # images of each set, evenly picked
 CHECKPOINT_SECONDS = 60
 MINING_SHARE = 0.04  # of a run, for each search for hard places
-MINING_INTERVAL = 0.45
-
-
-@dataclass
-class Progress:
-    """How far a run has come."""
-
-    step: int = 0
-    samples: int = 0
-    seconds: float = 0.0
-    validation_seconds: float = 0.0  # what the last validation took
-    next_validation: float = 1 / VALIDATIONS
-    next_mining: float = MINING_INTERVAL
-    hard: dict[int, list[list[float]]] = field(default_factory=dict)  # as `Pool.dwell_on` takes
-    finished: bool = False
-    losses: list[list[float]] = field(default_factory=list)  # since the last validation
-    history: list[dict[str, float]] = field(default_factory=list)
-    best: dict[str, float] = field(default_factory=dict)
 
 
 class Trainer:
@@ -92,7 +73,8 @@ class Trainer:
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         rate = settings.learning_rate or self.recipe.learning_rate / (4 if start else 1)
         self.optimisers = Optimisers(self.network, self.recipe, rate, team.fast_bfloat)
-        self.progress = Progress(next_mining=0 if start else MINING_INTERVAL)
+        self.budget = Budget.of(settings, len(self.pool))
+        self.progress = Progress(next_mining=0) if start else Progress()
 
     def restore(self, state: dict[str, Any]) -> None:
         if state["data"] != self._data() or state["classes"] != self.classes:
@@ -108,29 +90,34 @@ class Trainer:
         """Train to the end of the schedule, keeping the best weights."""
         progress, model = self.progress, self._model()
         started = time.monotonic() - progress.seconds
-        saved = progress.seconds
+        saved, mines = progress.seconds, self.recipe.sar_augmentation
         self._save()
         with tqdm(total=100, unit="%", disable=not (show_progress and self.team.leads)) as bar:
             batches = iter(self._loader())
             while not progress.finished:
-                if self.recipe.sar_augmentation and self._fraction_done() >= progress.next_mining:
+                if mines and self.budget.spent(progress) >= progress.next_mining:
                     self._mine()
                     batches = iter(self._loader())
                 self._step(model, next(batches))
                 # Every process follows the leader's clock, so that all of them stop together.
                 progress.seconds = self.team.gather(time.monotonic() - started)[0]
-                done = self._fraction_done()
+                done = self.budget.spent(progress)
                 bar.update(int(100 * done) - bar.n)
                 if validating := done >= min(progress.next_validation, 1):
                     self._validate(done)
                 if validating or progress.seconds - saved > CHECKPOINT_SECONDS:
                     self._save()
                     saved = progress.seconds
+        if self.team.leads:
+            pool, sar = self._validation_pool(), self.recipe.sar_augmentation
+            add_integer_ranges(self.folder.best, pool, sar, self.team.device)
         return progress
 
     def _model(self) -> nn.Module:
         if self.team.size > 1:
-            return nn.parallel.DistributedDataParallel(self.network, broadcast_buffers=False)
+            # The strides of a 1 x 1 kernel are ambiguous, which it takes for a fault.
+            warnings.filterwarnings("ignore", "Grad strides do not match")
+            return nn.parallel.DistributedDataParallel(self.network)
         return self.network
 
     def _loader(self) -> DataLoader[Batch]:
@@ -144,17 +131,6 @@ class Trainer:
             pin_memory=on_gpu,
         )
 
-    def _budget(self) -> tuple[float, float]:
-        """The run's crops and seconds, either of which may be unlimited."""
-        settings = self.settings
-        epochs = settings.epochs or (inf if settings.minutes else self.recipe.epochs)
-        return epochs * len(self.pool), 60 * (settings.minutes or inf)
-
-    def _fraction_done(self) -> float:
-        progress, (crops, seconds) = self.progress, self._budget()
-        by_time = (progress.seconds + progress.validation_seconds) / seconds
-        return min(max(progress.samples / crops, by_time), 1)
-
     def _engine(self) -> TorchEngine:
         """The averaged weights. Each process has its own batch-norm statistics; the leader's go."""
         if self.team.size > 1:
@@ -164,14 +140,12 @@ class Trainer:
 
     def _mine(self) -> None:
         progress, team = self.progress, self.team
-        crops, seconds = (MINING_SHARE * limit for limit in self._budget())
+        crops, seconds = (MINING_SHARE * limit for limit in self.budget)
         order = np.random.default_rng(progress.step).permutation(len(self.pool)).tolist()
         own = order[team.rank : int(min(crops, len(order))) : team.size]
         parts = team.gather(mine(self._engine(), self.pool, own, seconds))
         progress.hard = {index: boxes for part in parts for index, boxes in part.items()}
-        progress.next_mining += MINING_INTERVAL
-        if progress.next_mining > 1 - MINING_INTERVAL / 2:  # too late to learn from
-            progress.next_mining = inf
+        progress.plan_mining()
         log.debug("dwelling on %d hard places", sum(map(len, progress.hard.values())))
 
     def _step(self, model: nn.Module, batch: Batch) -> None:
@@ -185,7 +159,7 @@ class Trainer:
         self.network.zero_grad()
         terms.sum().backward()
         nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)
-        self.optimisers.step(self._fraction_done())
+        self.optimisers.step(self.budget.spent(progress))
         update_average(self.average, self.network, progress.step)
         progress.step += 1
         progress.samples += len(batch.grey) * self.team.size
@@ -219,8 +193,7 @@ class Trainer:
             self.folder.write_history(progress.history)
             log.info("epoch %(epoch).1f: mAP50 %(map50).3f, mAP50-95 %(map50_95).3f", row)
         progress.validation_seconds = team.gather(time.monotonic() - started)[0]
-        share = progress.validation_seconds / self._budget()[1]
-        progress.next_validation = done + max(1 / VALIDATIONS, share / VALIDATION_TIME)
+        progress.plan_validation(done, self.budget)
 
     def _data(self) -> list[dict[str, Any]]:
         return [
@@ -228,11 +201,12 @@ class Trainer:
             for dataset, (train, val) in zip(self.datasets, self.splits, strict=True)
         ]
 
+    def _validation_pool(self) -> Pool:
+        sets = list(zip(self.datasets, self._validated, strict=True))
+        return Pool(sets, self.classes, self.scaling)
+
     def _write_best(self, engine: TorchEngine, outcomes: list[Outcome]) -> None:
-        validation = list(zip(self.datasets, self._validated, strict=True))
-        pool = (
-            Pool(validation, self.classes, self.scaling) if self.recipe.sar_augmentation else None
-        )
+        pool = self._validation_pool() if self.recipe.sar_augmentation else None
         card = Card(
             classes=tuple(self.classes),
             threshold=operating_threshold(engine, outcomes, pool),

@@ -15,7 +15,7 @@ from sardet_model.errors import SardetError
 from sardet_model.files import replacing
 from sardet_model.scaling import Scaling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED = Path(__file__).with_name("ships.safetensors")
 
 
@@ -31,6 +31,7 @@ class Card:
     spacing: tuple[float, float] | None = None  # finest and coarsest metres a pixel
     training: dict[str, Any] = field(default_factory=dict)
     screen: dict[str, Any] | None = None  # set only when the file holds a gate fitted to it
+    int8_error: float | None = None  # of scores; set only when the file holds ranges for integers
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Weights:
 
     path: Path
     card: Card
+    format_version: int
 
     @cached_property
     def sha256(self) -> str:
@@ -46,7 +48,7 @@ class Weights:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def tensors(self, part: str) -> dict[str, np.ndarray]:
-        """The arrays of `part`, "network" or "gate", by their names within it."""
+        """The arrays of `part`, "network", "gate" or "ranges", by their names within it."""
         arrays = load_file(self.path).items()
         return {name.partition(".")[2]: x for name, x in arrays if name.startswith(f"{part}.")}
 
@@ -66,7 +68,7 @@ def read_weights(path: Path | None = None) -> Weights:
         stored["classes"] = tuple(stored["classes"])
         stored["scaling"] = Scaling(**stored["scaling"])
         stored["spacing"] = stored["spacing"] and tuple(stored["spacing"])
-        return Weights(path, Card(**stored))
+        return Weights(path, Card(**stored), version)
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise SardetError(
             f"{path}: not a whole sardet weights file; `sardet train` writes best.safetensors"
