@@ -1,11 +1,13 @@
 """Every engine against PyTorch in float32, and the screen against no screen."""
 
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 import torch
 from helpers import assert_finds, centres_of, write
+from safetensors.numpy import load_file, save_file
 from simulate_scene import simulate
 
 import sardet
@@ -29,6 +31,7 @@ def reference():
     ("make", "tolerance"),
     [
         (lambda: CpuEngine(read_weights(), "network", 1, "f32"), 0.001),
+        (lambda: CpuEngine(read_weights(), "network", 1, "int8"), 0.05),
         (lambda: open_engine(read_weights(), "cpu"), 0.05),
         pytest.param(lambda: open_engine(read_weights(), "cuda"), 0.02, marks=needs_gpu),
     ],
@@ -42,6 +45,20 @@ def test_engines_agree(pixels, make, tolerance):
         ours, theirs = (boxes[boxes.xyxy[:, 0].argsort()] for boxes in (found, expected))
         np.testing.assert_allclose(ours.score, theirs.score, atol=tolerance)
         np.testing.assert_allclose(ours.xyxy, theirs.xyxy, atol=20 * tolerance)
+
+
+def test_weights_of_format_1_run_without_integers(tmp_path):
+    bundled, path = read_weights(), tmp_path / "old.safetensors"
+    card = asdict(bundled.card) | {"format_version": 1}
+    del card["int8_error"]
+    arrays = {name: x for name, x in load_file(bundled.path).items() if "ranges." not in name}
+    save_file(arrays, path, {"sardet": json.dumps(card)})
+    old = read_weights(path)
+    assert (old.format_version, old.card) == (1, replace(bundled.card, int8_error=None))
+    assert "int8" not in open_engine(old, "cpu").name
+    torch.testing.assert_close(
+        load_part(old, "network").state_dict(), reference().module.state_dict()
+    )
 
 
 @needs_gpu
@@ -92,7 +109,8 @@ def test_the_screen_loses_no_ship_at_any_distance_from_a_seam(tmp_path, overlap)
 
 def test_the_screen_stands_aside_where_it_was_not_checked(tmp_path):
     bundled, path = read_weights(), tmp_path / "w.safetensors"
-    write_weights(path, replace(bundled.card, screen=None), {"network": bundled.tensors("network")})
+    card = replace(bundled.card, screen=None, int8_error=None)
+    write_weights(path, card, {"network": bundled.tensors("network")})
     assert Detector(Settings()).screens(1000)
     for settings in (Settings(weights=path), Settings(min_score=0.05), Settings(screen=False)):
         assert not Detector(settings).screens(1000)
