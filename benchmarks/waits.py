@@ -55,7 +55,7 @@ def files(work: Path) -> None:
     folder.mkdir()
     for seed in range(1000):
         write_raster(folder / f"{seed}.tif", simulate((256, 256), [(99, 99, 20, seed)], seed))
-    for name, options in {"one output": [], "--append --jobs 2": ["--append", "--jobs", 2]}.items():
+    for name, options in {"by default": [], "--jobs 1": ["--jobs", 1]}.items():
         show(
             f"1000 files of 256 px, {name}",
             "detect",

@@ -103,7 +103,7 @@ def test_other_pixel_sizes_give_the_same_ships(truth, metres, tmp_path):
     found = centres_of(sardet.detect(write(tmp_path / "a.tif", power, place))) / factors
     near = np.linalg.norm(found[:, None] - np.vstack([ships, *unsure]), axis=2) < 8
     assert near[:, : len(ships)].any(0).sum() >= len(ships) - 1
-    assert (~near.any(1)).sum() <= (factors.min() >= 5)  # speckle this large looks like a hull
+    assert near.any(1).all()
 
 
 def test_a_declared_scale_and_offset_are_applied(pixels, tmp_path):

@@ -80,6 +80,8 @@ def test_of_two_boxes_on_one_centre_the_better_stays():
     xyxy = np.array([[5.0, 0, 15, 30], [2, 4, 18, 28], [9, 0, 19, 30], [5, 0, 15, 30]])
     found = Boxes(xyxy, np.array([0.5, 0.7, 0.6, 0.4]), np.array([0, 0, 0, 1]))
     assert concentric(found).tolist() == [True, False, False, False]
+    wide = Boxes(np.array([[0.0, 0, 20, 30], [3, 0, 23, 30]]), found.score[:2], found.label[:2])
+    assert concentric(wide).tolist() == [True, False]
     assert not len(concentric(Boxes.joined([])))
 
 

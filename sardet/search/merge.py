@@ -17,7 +17,7 @@ from sardet_model.boxes import CONTAINED, Boxes, area, centres, intersection, io
 CLEAR = 8.0  # pixels between a box and its window's edge beyond which it was surely seen whole
 TOUCH = 3.0  # a box this near its window's edge was cut by it
 SAME = 0.3  # IoU in the common area
-SAME_CENTRE = 2.0  # pixels
+SAME_CENTRE = (2.0, 4.0)  # pixels; between them, a fifth of the narrower box
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,11 @@ def merge(found: Boxes, windows: np.ndarray, grid: Grid) -> Merged:
 def concentric(boxes: Boxes) -> np.ndarray:
     """Which boxes share their centre with a better one of their class: one echo, boxed twice."""
     points = shapely.points(centres(boxes.xyxy))
-    a, b = shapely.STRtree(points).query(points, "dwithin", SAME_CENTRE)
+    a, b = shapely.STRtree(points).query(points, "dwithin", SAME_CENTRE[1])
+    reach = np.clip((boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).min(1) / 5, *SAME_CENTRE)
+    near = shapely.distance(points[a], points[b]) <= np.minimum(reach[a], reach[b])
     rank = np.argsort(-boxes.score, kind="stable").argsort()
-    worse = a[(boxes.label[a] == boxes.label[b]) & (rank[a] > rank[b])]
+    worse = a[near & (boxes.label[a] == boxes.label[b]) & (rank[a] > rank[b])]
     return np.isin(np.arange(len(boxes)), worse)
 
 
