@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 import torch
-from common import centres, grey, write_raster
+from common import SIDES, centres, grey, write_raster
 
 import sardet
 from sardet_model.boxes import Boxes, iou
@@ -23,8 +23,6 @@ from sardet_model.engines.pytorch import TorchEngine, load_part
 from sardet_model.evaluation.metrics import Outcome, match, score
 from sardet_model.evaluation.outcomes import run_on
 from sardet_model.weights import read_weights
-
-SIDES = ["col_min", "row_min", "col_max", "row_max"]
 
 
 def engines(data: Path, work: Path) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 
 SARDET = [str(Path(sys.executable).with_name("sardet"))]
+SIDES = ["col_min", "row_min", "col_max", "row_max"]
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
 
 
@@ -34,6 +35,13 @@ def timed(*command, env=None) -> tuple[float, float]:
 
 def centres(frame) -> np.ndarray:
     return np.column_stack([frame.col_min + frame.col_max, frame.row_min + frame.row_max]) / 2
+
+
+def draw_boxes(axes, boxes, colour: str) -> None:
+    from matplotlib.patches import Rectangle
+
+    for x0, y0, x1, y1 in boxes:
+        axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, color=colour))
 
 
 def hits(frame, ships: np.ndarray, within: float = 12) -> tuple[np.ndarray, int]:

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import write_raster
+from common import SIDES, draw_boxes, write_raster
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 import sardet
 from sardet_model.datasets.tones import smooth_noise, speckle
@@ -59,11 +58,9 @@ def main(work: Path, picture: str) -> None:
         ships = draw(rng, power)
         amplitude = np.sqrt(cv2.GaussianBlur(power, (3, 3), 0.5)) * speckle(rng, power.shape, 4)
         frame = sardet.detect(write_raster(work / "failure.tif", (40 * amplitude).astype("uint16")))
-        found = frame[["col_min", "row_min", "col_max", "row_max"]].to_numpy()
         axes.imshow(np.sqrt(amplitude), "gray", vmin=0.6, vmax=3.5, extent=(0, SIDE, SIDE, 0))
-        for boxes, colour in ((ships, "#00c8ff"), (found, "#ffd400")):
-            for x0, y0, x1, y1 in boxes:
-                axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, color=colour))
+        draw_boxes(axes, ships, "#00c8ff")
+        draw_boxes(axes, frame[SIDES].to_numpy(), "#ffd400")
         low, high = MIDDLE - SHOWN, MIDDLE + SHOWN
         axes.set(xlim=(low, high), ylim=(high, low), xticks=[], yticks=[], title=title)
     figure.savefig(picture, dpi=90)

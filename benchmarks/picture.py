@@ -4,9 +4,8 @@ import sys
 
 import numpy as np
 import rasterio
-from common import centres
+from common import SIDES, centres, draw_boxes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 import sardet
 
@@ -23,9 +22,7 @@ def main(scene: str, picture: str) -> None:
     for axes in panels.values():
         axes.imshow(shown, "gray", vmin=0.6, vmax=4, extent=extent)
         axes.set_axis_off()
-        for row in frame.itertuples():
-            size = row.col_max - row.col_min, row.row_max - row.row_min
-            axes.add_patch(Rectangle((row.col_min, row.row_min), *size, fill=False, color=COLOUR))
+        draw_boxes(axes, frame[SIDES].to_numpy(), COLOUR)
     middles = centres(frame)
     middle, reach = (middles.min(0) + middles.max(0)) / 2, np.ptp(middles, 0).max() / 2 + MARGIN
     x, y = middle.clip(reach, np.array(amplitude.shape[::-1]) - reach)

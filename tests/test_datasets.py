@@ -243,6 +243,29 @@ def test_boxes_follow_their_pixels_through_augmentation(blocks, seed):
     assert (sample.grey[background] > 128).mean() < 0.002
 
 
+def test_outlines_are_read_from_every_layout_that_has_them(tmp_path):
+    corners = [57, 58, 60, 58, 63, 82, 60, 82]
+    root = voc(tmp_path / "voc", ["a"], ["ship"], BOXES[:1])
+    points = "".join(f"<p>{x},{y}</p>" for x, y in np.reshape(corners, (4, 2)))
+    drawn = f"<segm>{points}</segm><segm><p>1,</p><p/></segm></object>"
+    text(
+        root / "Annotations/a.xml",
+        (root / "Annotations/a.xml").read_text().replace("</object>", drawn),
+    )
+    content = json.loads(coco_json(["a"]))
+    for entry, parts in zip(
+        content["annotations"], ([corners, [1, 2]], {"counts": "0"}, None), strict=True
+    ):
+        entry["segmentation"] = parts
+    text(tmp_path / "coco/labels.json", json.dumps(content))
+    text(tmp_path / "dota/a.txt", " ".join(map(str, corners)) + " ship 0")
+    for layout in ("voc", "coco", "dota"):
+        if layout != "voc":
+            image(tmp_path / layout / "a.png")
+        [record] = read_dataset(tmp_path / layout).records
+        assert [outline.ravel().tolist() for outline in record.outlines] == [corners]
+
+
 def test_crops_dwell_on_hard_places(tmp_path):
     pixels = np.zeros((2000, 2000), np.uint8)
     pixels[1500:1520, 300:340] = 255

@@ -96,7 +96,9 @@ def test_mistakes_are_doubtful_labels_and_false_alarms_of_taught_classes():
         [x, 0, x + side, side] for x, side in ((0, 20), (50, 20), (100, 20), (150, 20), (200, 6))
     )
     labels, taught = np.array([sure, doubtful, missed], float), np.array([True, False])
-    picture = Picture(np.zeros((32, 256)), labels, np.zeros(3, int), taught, 20, False, False)
+    picture = Picture(
+        np.zeros((32, 256)), labels, np.zeros(3, int), taught, 20, False, False, [], False
+    )
     found = Boxes(
         np.array([sure, doubtful, false, speck, missed], float),
         np.array([0.9, 0.4, 0.6, 0.6, 0.9]),
@@ -104,6 +106,8 @@ def test_mistakes_are_doubtful_labels_and_false_alarms_of_taught_classes():
     )
     assert mistakes(picture, found).tolist() == [doubtful, missed, false]
     assert mistakes(replace(picture, cluttered=True), found).tolist()[-1] == speck
+    crowded = replace(picture, boxes=np.array([sure, false], float), labels=np.array([0, -1]))
+    assert mistakes(crowded, found).tolist() == [doubtful]
 
 
 def test_two_processes_train_one_network(dataset, tmp_path):

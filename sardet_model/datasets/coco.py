@@ -11,6 +11,7 @@ from sardet_model.datasets.records import (
     Label,
     files_under,
     number,
+    polygons,
     split_named,
     subset_named,
 )
@@ -58,6 +59,7 @@ def _add_file(
     names = {_key(entry["id"]): str(entry["name"] or "").strip() for entry in content["categories"]}
     dataset.classes.update({name: int(key) for key, name in names.items() if name})
     labels: dict[tuple[str, bool], list[Label]] = defaultdict(list)
+    outlines: dict[str, list[list[object]]] = defaultdict(list)
     known = {_key(image["id"]) for image in content["images"]}
     for entry in content.get("annotations") or []:
         if _key(entry["image_id"]) not in known:
@@ -66,6 +68,8 @@ def _add_file(
         x, y, width, height = map(number, box if len(box) == 4 else [None] * 4)
         label = names.get(_key(entry["category_id"]), ""), x, y, x + width, y + height
         labels[_key(entry["image_id"]), entry.get("iscrowd") in (1, "1")].append(label)
+        if isinstance(parts := entry.get("segmentation"), list):  # and not a run-length mask
+            outlines[_key(entry["image_id"])] += [p for p in parts if isinstance(p, list)]
     split = _split(path, dataset.path)
     for entry in content["images"]:
         near = (*path.parts, path.stem, split, *PureWindowsPath(entry["file_name"]).parts)
@@ -76,3 +80,4 @@ def _add_file(
             seen.add(image)
             record = dataset.add(image, labels[_key(entry["id"]), False], split)
             record.image_id, record.ignored = entry["id"], labels[_key(entry["id"]), True]
+            record.outlines = polygons(outlines[_key(entry["id"])])

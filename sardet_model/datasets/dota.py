@@ -8,6 +8,7 @@ from sardet_model.datasets.records import (
     Label,
     files_under,
     number,
+    polygons,
     read_lines,
     split_named,
 )
@@ -28,7 +29,9 @@ def read_dota(root: Path, index: ImageIndex) -> Dataset | None:
             dataset.note_missing(path.stem)
         else:
             split = split_named(*path.relative_to(root).parts[-2::-1])
-            dataset.add(image, map(_label, _rows(path)), split)
+            rows = _rows(path)
+            record = dataset.add(image, map(_label, rows), split)
+            record.outlines = polygons(row[:8] for row in rows)
     return dataset if any(record.names for record in dataset.records) else None
 
 

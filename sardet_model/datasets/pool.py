@@ -7,6 +7,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from sardet_model.datasets.images import read_grey
+from sardet_model.datasets.outlines import drawn_outlines, echo_outline
 from sardet_model.datasets.records import Dataset, Record
 from sardet_model.scaling import Scaling
 
@@ -29,6 +30,13 @@ class Picture:
     level: float  # grey of the background
     cluttered: bool  # has bright things besides its targets, such as a shore
     negative: bool
+    outlines: list[np.ndarray]  # one a box
+    outlined: bool  # they were drawn, and not guessed from the echoes
+
+
+def land_grey(level: float) -> float:
+    """The mean grey above which a patch is not open water, where that has `level`."""
+    return 1.6 * level + 15
 
 
 def rarity(boxes: np.ndarray) -> np.ndarray:
@@ -41,6 +49,7 @@ class Pool:
         self, sets: list[tuple[Dataset, list[Record]]], classes: list[str], scaling: Scaling
     ) -> None:
         self.classes, self.scaling = classes, scaling
+        self.ship = [*classes, "ship"].index("ship")  # past the last label, if there are none
         self._entries = [(dataset, record) for dataset, records in sets for record in records]
         self._cache: LRUCache[int, Picture] = LRUCache(CACHE_BYTES, _size)
         negative = np.array([not dataset.classes for dataset, _ in self._entries])
@@ -61,7 +70,19 @@ class Pool:
         self._hard = list(places.items())
         self._hard_cumulative = np.sqrt([0, *map(len, places.values())]).cumsum()
 
-    def hard_place(self, rng: np.random.Generator) -> tuple[Picture, np.ndarray] | None:
+    def place(self, rng: np.random.Generator) -> tuple[Picture, np.ndarray | None]:
+        """An image and, most times, a box to look at: a hard place or one of its targets."""
+        if rng.random() < self._negative_share and (negative := self.negative(rng)):
+            return negative, None
+        if hard := self._hard_place(rng):
+            return hard
+        picture = self._any_picture(rng)
+        if not len(picture.boxes) or rng.random() > 0.8:
+            return picture, None
+        odds = rarity(picture.boxes)
+        return picture, rng.choice(picture.boxes, p=odds / odds.sum())
+
+    def _hard_place(self, rng: np.random.Generator) -> tuple[Picture, np.ndarray] | None:
         """For some of the draws, an image and a box in it."""
         total = self._hard_cumulative[-1]
         if not total or rng.random() > min(total / len(self), MOST_HARD):
@@ -69,10 +90,8 @@ class Pool:
         index, boxes = self._hard[self._hard_cumulative[1:].searchsorted(rng.random() * total)]
         return self.picture(index), rng.choice(boxes)
 
-    def draw(self, rng: np.random.Generator) -> Picture:
-        """Any image; cluttered ones, and those with many or long targets, more often."""
-        if rng.random() < self._negative_share and (negative := self.negative(rng)):
-            return negative
+    def _any_picture(self, rng: np.random.Generator) -> Picture:
+        """Cluttered images, and those with many or long targets, come more often."""
         while True:
             picture = self.labelled(rng)
             if picture.cluttered or rng.random() < PLAIN_KEPT:
@@ -97,13 +116,21 @@ class Pool:
         labels = [*map(self.classes.index, record.names), *[-1] * len(record.ignored)]
         coarse = cv2.blur(grey, (8, 8))[::8, ::8]
         level = max(float(np.quantile(coarse, self.scaling.quantile)), 1.0)
-        clutter = coarse > 1.6 * level + 15
+        clutter = coarse > land_grey(level)
         for x0, y0, x1, y1 in (boxes / 8 + [-1, -1, 2, 2]).clip(0).astype(int):
             clutter[y0:y1, x0:x1] = False
         taught = np.array([name in dataset.classes or not dataset.classes for name in self.classes])
-        cluttered = bool(clutter.mean() > 0.02)
+        drawn = drawn_outlines(boxes, record.outlines)
         return Picture(
-            grey, boxes, np.array(labels, int), taught, level, cluttered, not dataset.classes
+            grey,
+            boxes,
+            np.array(labels, int),
+            taught,
+            level,
+            cluttered=bool(clutter.mean() > 0.02),
+            negative=not dataset.classes,
+            outlines=drawn or [echo_outline(grey, box, level) for box in boxes],
+            outlined=bool(drawn),
         )
 
 

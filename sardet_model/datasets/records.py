@@ -23,6 +23,7 @@ class Record:
     subset: str = ""
     image_id: int | str | None = None
     ignored: list[Label] = field(default_factory=list)  # crowd regions, which count neither way
+    outlines: list[np.ndarray] = field(default_factory=list)  # polygons (N, 2), in no order
 
 
 @dataclass
@@ -107,6 +108,14 @@ def number(text: object) -> float:
         return float(str(text))
     except ValueError:
         return float("nan")
+
+
+def polygons(runs: Iterable[Iterable[object]]) -> list[np.ndarray]:
+    """Runs of x, y, x, y as polygons (N, 2). They only refine boxes, so broken ones are dropped."""
+    values = (np.array([*map(number, run)], np.float32) for run in runs)
+    return [
+        v.reshape(-1, 2) for v in values if len(v) >= 6 and len(v) % 2 == 0 and np.isfinite(v).all()
+    ]
 
 
 def read_lines(path: Path) -> list[str]:

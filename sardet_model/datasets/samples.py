@@ -7,12 +7,17 @@ import numpy as np
 
 from sardet_model.anchors import STRIDES
 from sardet_model.boxes import area
-from sardet_model.datasets.pool import Picture, Pool, rarity
-from sardet_model.datasets.simulation import simulate, widened
+from sardet_model.datasets.pool import Picture, Pool
+from sardet_model.datasets.rearranging import around, moored, rotated
+from sardet_model.datasets.sensor import coarsened, enlargement, widened
+from sardet_model.datasets.simulation import simulate
 from sardet_model.datasets.tones import LOOKS, log_uniform, retoned, retoned_negative, speckle
 
 SIMULATED_SHARE = 0.22
+MOORED_SHARE, ROTATED_SHARE = 0.3, 0.35  # of the crops that look at a box
+COARSE = 0.6  # a crop shrunk to less than this is drawn as a coarser sensor would see it
 LEAST_VISIBLE = 0.3  # a target cut to less than this is neither a target nor background
+LEAST_RESOLVED = 2.5  # nor is one that is shorter than this many of the sensor's pixels
 CELL = STRIDES[0]
 
 Region = tuple[int, int, int, int]  # left, top, width, height
@@ -42,10 +47,9 @@ def draw_sample(rng: np.random.Generator, pool: Pool, side: int, sar: bool) -> S
     cells = (side // CELL, side // CELL, len(pool.classes))
     sample = Sample(np.zeros((side, side), np.float32), np.ones(cells, bool))
     if sar and "ship" in pool.classes and rng.random() < SIMULATED_SHARE:
-        ship = pool.classes.index("ship")
         sample.grey[:], boxes = simulate(rng, pool, side)
-        sample.targets += [(ship, *box) for box in boxes]
-        sample.taught &= np.arange(len(pool.classes)) == ship
+        sample.targets += [(pool.ship, *box) for box in boxes]
+        sample.taught &= np.arange(len(pool.classes)) == pool.ship
     else:
         regions = _layout(rng, side)
         while regions:
@@ -68,13 +72,17 @@ def _paste(
 ) -> list[Region]:
     """Fill `region` from its corner with one crop, and return the parts that it left empty."""
     left, top, room_x, room_y = region
-    picture, focus = pool.hard_place(rng) or _any_place(rng, pool)
+    picture, focus = pool.place(rng)
+    scale = _scale(rng, focus, min(room_x, room_y), sar)
+    if sar and focus is not None:
+        # Whatever the angle, the crop stays within this part of an image of any size.
+        picture, focus = around(picture, focus, 1.6 * max(room_x, room_y) / scale)
+        picture, focus = _rearranged(rng, picture, focus, scale, pool.ship)
     if focus is None:
         grey, boxes = _turned(rng, picture.grey, picture.boxes)
     else:
         grey, boxes = _turned(rng, picture.grey, np.vstack([picture.boxes, focus]))
         boxes, focus = boxes[:-1], boxes[-1]
-    scale = _scale(rng, focus, min(room_x, room_y), sar)
     scales = scale * np.exp(rng.uniform(-0.12, 0.12, 2))
     extent = np.array(grey.shape[::-1])
     source = np.minimum(np.ceil([room_x, room_y] / scales), extent).astype(int)
@@ -83,7 +91,14 @@ def _paste(
     if focus is not None:
         low, high = np.sort([focus[2:] - source, focus[:2]], 0).clip(0, high)
     x, y = np.rint(rng.uniform(low, high)).astype(int)
-    crop = _resized(rng, grey[y : y + source[1], x : x + source[0]], size, scale, sar)
+    crop, labels = grey[y : y + source[1], x : x + source[0]], picture.labels
+    if scale < COARSE:
+        zoom = enlargement(rng)
+        crop = coarsened(rng, crop, size, zoom)
+        resolved = (boxes[:, 2:] - boxes[:, :2]).max(1) * scale / zoom >= LEAST_RESOLVED
+        labels = np.where(resolved, labels, -1)
+    else:
+        crop = _resized(rng, crop, size, scale, sar)
     if not sar:
         crop *= rng.uniform(0.6, 1.4)
     elif picture.negative:
@@ -100,7 +115,7 @@ def _paste(
     frame = np.tile(size, 2)
     shares = area(placed.clip(0, frame)) / area(placed)
     cut = widened(placed, max(1 - scale, 0) * sar).clip(0, frame)
-    for label, box, visible in zip(picture.labels, cut, shares, strict=True):
+    for label, box, visible in zip(labels, cut, shares, strict=True):
         sample.label(label, box + np.array([left, top, left, top]), visible)
     rest = [
         (left + width, top, room_x - width, height),
@@ -109,13 +124,12 @@ def _paste(
     return [part for part in rest if min(part[2:]) >= 32 and rng.random() < 0.85]
 
 
-def _any_place(rng: np.random.Generator, pool: Pool) -> tuple[Picture, np.ndarray | None]:
-    """An image and, most times, one of its targets."""
-    picture = pool.draw(rng)
-    if not len(picture.boxes) or rng.random() > 0.8:
-        return picture, None
-    odds = rarity(picture.boxes)
-    return picture, rng.choice(picture.boxes, p=odds / odds.sum())
+def _rearranged(
+    rng: np.random.Generator, picture: Picture, focus: np.ndarray, scale: float, ship: int
+) -> tuple[Picture, np.ndarray]:
+    if scale >= COARSE and rng.random() < MOORED_SHARE:
+        picture, focus = moored(rng, picture, focus, ship)
+    return rotated(rng, picture, focus, ship) if rng.random() < ROTATED_SHARE else (picture, focus)
 
 
 def _turned(
@@ -137,7 +151,7 @@ def _scale(rng: np.random.Generator, focus: np.ndarray | None, room: int, sar: b
     if focus is None:
         return scale if rng.random() < 0.7 else log_uniform(rng, 0.3, 0.7)
     length = float(max(focus[2:] - focus[:2]))
-    if rng.random() < 0.17:  # as a coarser sensor would see it
+    if rng.random() < 0.2:  # as a coarser sensor would see it
         return float(np.clip(log_uniform(rng, 7, 30) / length, 0.2, 1))
     return min(scale, max(room / length, 0.4))
 
@@ -145,14 +159,9 @@ def _scale(rng: np.random.Generator, focus: np.ndarray | None, room: int, sar: b
 def _resized(
     rng: np.random.Generator, grey: np.ndarray, size: np.ndarray, scale: float, sar: bool
 ) -> np.ndarray:
-    crop: np.ndarray = grey.astype(np.float32)
-    if scale < 0.6:
-        # A coarse pixel sums power, and has speckle of its own.
-        crop = np.sqrt(cv2.resize(crop**2, size.tolist(), interpolation=cv2.INTER_AREA))
-    else:
-        method = cv2.INTER_LINEAR if scale > 1.1 or rng.random() < 0.5 else cv2.INTER_NEAREST_EXACT
-        crop = cv2.resize(crop, size.tolist(), interpolation=method)
-    if sar and rng.random() < (0.7 if scale < 0.6 else 0.1):
+    method = cv2.INTER_LINEAR if scale > 1.1 or rng.random() < 0.5 else cv2.INTER_NEAREST_EXACT
+    crop = cv2.resize(grey.astype(np.float32), size.tolist(), interpolation=method)
+    if sar and rng.random() < 0.1:
         crop *= speckle(rng, crop.shape, int(rng.choice(LOOKS[1:])))
     return crop
 

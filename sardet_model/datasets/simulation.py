@@ -9,21 +9,15 @@ import cv2
 import numpy as np
 
 from sardet_model.datasets.pool import Pool
+from sardet_model.datasets.sensor import add_ghost, add_sidelobes, enlargement, widened
 from sardet_model.datasets.tones import LOOKS, log_uniform, smooth_noise, speckle, stretched
 
 Generator = np.random.Generator
-LABEL_MARGIN = 1.5  # pixels that people leave around an echo, however small it is
-
-
-def widened(boxes: np.ndarray, lost: float) -> np.ndarray:
-    """Shrunk labels, given back the share of their margin that was `lost`."""
-    return boxes + np.array([-1, -1, 1, 1]) * LABEL_MARGIN * lost
 
 
 def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndarray]:
     """A square of grey levels, and the boxes (N, 4) of its ships."""
-    # Coarse scenes are enlarged before detection, so some are drawn small and enlarged.
-    zoom = log_uniform(rng, 1.2, 2.7) if rng.random() < 0.25 else 1.0
+    zoom = enlargement(rng)
     shape = (round(side / zoom),) * 2
     looks = int(rng.choice(LOOKS))
     sea = _sea(rng, shape)
@@ -49,9 +43,9 @@ def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndar
         boxes.append((left + 1, top + 1, right - 1, bottom - 1))
         row, column = np.unravel_index(ship.argmax(), ship.shape)
         if peak > 10 and rng.random() < 0.5:
-            _add_sidelobes(rng, power, top + int(row), left + int(column), peak)
+            add_sidelobes(rng, power, top + int(row), left + int(column), peak)
         if peak > 15 and rng.random() < 0.3:
-            _add_ghost(rng, power, ship)
+            add_ghost(rng, power, ship)
     grey = cv2.resize(np.sqrt(power), (side, side)) * pool.scaling.background
     grey = stretched(rng, grey) if rng.random() < 0.12 else grey * log_uniform(rng, 0.75, 1.7)
     labels = np.array(boxes, float).reshape(-1, 4) * side / shape[0]
@@ -118,7 +112,7 @@ def _ground(rng: Generator, pool: Pool, shape: tuple[int, ...], looks: int) -> n
 def _ship(rng: Generator, pool: Pool, length: float) -> np.ndarray | None:
     """A real ship's power over the sea, at most 1, with a margin of a pixel."""
     picture = pool.labelled(rng)
-    ships = picture.boxes[picture.labels == pool.classes.index("ship")]
+    ships = picture.boxes[picture.labels == pool.ship]
     if picture.cluttered or not len(ships):
         return None
     x0, y0, x1, y1 = ships[rng.integers(len(ships))].clip(0).astype(int)
@@ -132,26 +126,3 @@ def _ship(rng: Generator, pool: Pool, length: float) -> np.ndarray | None:
     power *= np.exp(rng.standard_normal(power.shape, np.float32) * rng.uniform(0, 1.2))
     power = cv2.GaussianBlur(np.pad(power, 1), (3, 3), rng.uniform(0.3, 0.6))
     return np.rot90(power[:: rng.choice([-1, 1])], int(rng.integers(4))) / power.max()
-
-
-def _add_sidelobes(rng: Generator, power: np.ndarray, row: int, column: int, peak: float) -> None:
-    """A cross through the brightest scatterer, turned a little as in a map-projected scene."""
-    angle = rng.uniform(-0.3, 0.3) * (rng.random() < 0.5)
-    steps = np.arange(-70, 71)
-    for turn in (angle, angle + np.pi / 2):
-        arm = (peak * log_uniform(rng, 0.15, 1.6) / (abs(steps) + 2)) ** 2
-        arm *= rng.exponential(1, len(steps)) * 0.5 + 0.5
-        for across, share in ((-1, 0.25), (0, 1), (1, 0.25)):
-            rows = np.rint(row + steps * np.cos(turn) + across * np.sin(turn)).astype(int)
-            columns = np.rint(column + steps * np.sin(turn) - across * np.cos(turn)).astype(int)
-            inside = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < len(power))
-            power[rows[inside], columns[inside]] += arm[inside] * share
-
-
-def _add_ghost(rng: Generator, power: np.ndarray, ship: np.ndarray) -> None:
-    """An azimuth ambiguity: a faint, smeared copy that is no target."""
-    ghost = cv2.GaussianBlur(np.pad(ship, 8), (0, 0), rng.uniform(1, 2), sigmaY=rng.uniform(2, 5))
-    if max(ghost.shape) < len(power):
-        top, left = (rng.integers(len(power) - side) for side in ghost.shape)
-        view = power[top : top + ghost.shape[0], left : left + ghost.shape[1]]
-        view *= 1 + ghost / ghost.max() * rng.uniform(0.5, 2.5)

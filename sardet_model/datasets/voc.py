@@ -9,6 +9,7 @@ from sardet_model.datasets.records import (
     Label,
     files_under,
     number,
+    polygons,
     read_lines,
     split_named,
     subset_named,
@@ -38,6 +39,7 @@ def read_voc(root: Path, index: ImageIndex) -> Dataset | None:
             split = splits.get(path.stem) or split_named(*path.relative_to(root).parts[-2::-1])
             record = dataset.add(image, map(_label, tree.findall("object")), split)
             record.subset = subsets.get(path.stem, "")
+            record.outlines = polygons(map(_outline, tree.findall("object/segm")))
     labelled = {image.stem for image in seen}
     for image in index.images:
         if image.stem not in labelled:
@@ -50,6 +52,11 @@ def _label(element: ElementTree.Element) -> Label:
         number(element.findtext(f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax")
     )
     return (element.findtext("name") or "").strip(), x0, y0, x1, y1
+
+
+def _outline(element: ElementTree.Element) -> list[str]:
+    """SSDD's, whose points read "x,y"."""
+    return [value for point in element for value in (point.text or "").split(",")]
 
 
 def _listed(root: Path) -> tuple[dict[str, str], dict[str, str]]:

@@ -93,10 +93,12 @@ class Trainer:
         saved, mines = progress.seconds, self.recipe.sar_augmentation
         self._save()
         with tqdm(total=100, unit="%", disable=not (show_progress and self.team.leads)) as bar:
-            batches = iter(self._loader())
+            batches = None
             while not progress.finished:
                 if mines and self.budget.spent(progress) >= progress.next_mining:
                     self._mine()
+                    batches = None
+                if batches is None:
                     batches = iter(self._loader())
                 self._step(model, next(batches))
                 # Every process follows the leader's clock, so that all of them stop together.
