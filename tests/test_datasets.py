@@ -285,4 +285,4 @@ def test_crops_dwell_on_hard_places(tmp_path):
 def test_real_ssdd(data):
     facts = summary("info", data / "ssdd")
     assert (facts["images"], facts["boxes"], facts["splits"]["test"]["images"]) == (1160, 2587, 232)
-    assert summary("eval", data / "ssdd")["map50"] >= 0.94
+    assert summary("eval", data / "ssdd")["map50"] >= 0.96

@@ -112,7 +112,7 @@ def _shore(picture: Picture, hull: Hull) -> np.ndarray:
     """Points (N, 3) on the edge of land: x, y and the direction of the water."""
     step = max(int(hull.length / 10), 2)
     coarse = cv2.blur(picture.grey, (2 * step, 2 * step))[::step, ::step]
-    land = (coarse > land_grey(picture.level)).astype(np.float32)
+    land: np.ndarray = (coarse > land_grey(picture.level)).astype(np.float32)
     for x0, y0, x1, y1 in (picture.boxes / step + [-1, -1, 2, 2]).clip(0).astype(int):
         land[y0:y1, x0:x1] = 0
     land = cv2.GaussianBlur(land, (0, 0), 2)

@@ -23,7 +23,7 @@ def enlargement(rng: Generator) -> float:
 
 def coarsened(rng: Generator, grey: np.ndarray, size: np.ndarray, zoom: float) -> np.ndarray:
     """`grey` at `size` (width, height), as seen through pixels `zoom` times as wide as those."""
-    power = grey.astype(np.float32) ** 2
+    power: np.ndarray = grey.astype(np.float32) ** 2
     shrunk = np.ceil(size / zoom).astype(int).tolist()
     # A coarse pixel sums power, and has speckle of its own.
     power = cv2.resize(power, shrunk, interpolation=cv2.INTER_AREA)
