@@ -39,6 +39,14 @@ def land_grey(level: float) -> float:
     return 1.6 * level + 15
 
 
+def land_cells(coarse: np.ndarray, level: float, boxes: np.ndarray) -> np.ndarray:
+    """Which cells of a `coarse` image are neither water nor near `boxes`, given in cells."""
+    land = coarse > land_grey(level)
+    for x0, y0, x1, y1 in (boxes + np.array([-1, -1, 2, 2])).clip(0).astype(int):
+        land[y0:y1, x0:x1] = False
+    return land
+
+
 def rarity(boxes: np.ndarray) -> np.ndarray:
     """How much each target is favoured: crops cut or shrink long ones, so few are seen whole."""
     return ((boxes[:, 2:] - boxes[:, :2]).max(1) / USUAL_LENGTH).clip(1, 4)
@@ -116,9 +124,7 @@ class Pool:
         labels = [*map(self.classes.index, record.names), *[-1] * len(record.ignored)]
         coarse = cv2.blur(grey, (8, 8))[::8, ::8]
         level = max(float(np.quantile(coarse, self.scaling.quantile)), 1.0)
-        clutter = coarse > land_grey(level)
-        for x0, y0, x1, y1 in (boxes / 8 + [-1, -1, 2, 2]).clip(0).astype(int):
-            clutter[y0:y1, x0:x1] = False
+        clutter = land_cells(coarse, level, boxes / 8)
         taught = np.array([name in dataset.classes or not dataset.classes for name in self.classes])
         drawn = drawn_outlines(boxes, record.outlines)
         return Picture(

@@ -12,7 +12,7 @@ import numpy as np
 
 from sardet_model.boxes import area, centres, intersection
 from sardet_model.datasets.outlines import bounds, motion, moved, warped
-from sardet_model.datasets.pool import Picture, land_grey
+from sardet_model.datasets.pool import Picture, land_cells, land_grey
 
 Generator = np.random.Generator
 LEAST_LENGTH = 12  # pixels; shorter ships side by side are one blob
@@ -112,10 +112,8 @@ def _shore(picture: Picture, hull: Hull) -> np.ndarray:
     """Points (N, 3) on the edge of land: x, y and the direction of the water."""
     step = max(int(hull.length / 10), 2)
     coarse = cv2.blur(picture.grey, (2 * step, 2 * step))[::step, ::step]
-    land: np.ndarray = (coarse > land_grey(picture.level)).astype(np.float32)
-    for x0, y0, x1, y1 in (picture.boxes / step + [-1, -1, 2, 2]).clip(0).astype(int):
-        land[y0:y1, x0:x1] = 0
-    land = cv2.GaussianBlur(land, (0, 0), 2)
+    cells = land_cells(coarse, picture.level, picture.boxes / step)
+    land = cv2.GaussianBlur(cells.astype(np.float32), (0, 0), 2)
     dx, dy = (cv2.Sobel(land, -1, *order) for order in ((1, 0), (0, 1)))
     rows, columns = np.nonzero((abs(land - 0.5) < 0.1) & (np.hypot(dx, dy) > 1.2))
     return np.c_[columns * step, rows * step, np.arctan2(-dy, -dx)[rows, columns]]
