@@ -39,15 +39,19 @@ def sample_outcomes(
             yield sample.grey, Outcome(truth, found[sample.taught[rows, columns, found.label]])
 
 
-def operating_threshold(engine: Engine, outcomes: list[Outcome], pool: Pool | None) -> float:
-    """The middle of the scores at which F1 is near its best.
+def augmented_outcomes(engine: Engine, pool: Pool) -> list[Outcome]:
+    """Samples that are shrunk, dimmed and simulated as in training.
 
-    Chips alone would set it too high for the faint targets of a scene, so samples from `pool`,
-    which are shrunk, dimmed and simulated as in training, count too.
+    Chips alone would set the threshold too high for the faint targets of a scene, and are too
+    few and too easy to tell late checkpoints apart.
     """
-    count = min(3 * len(outcomes), MOST_SAMPLES)
-    drawn = sample_outcomes(engine, pool, count, LOWEST_THRESHOLD) if pool else ()
-    curve, _ = curves([*outcomes, *(outcome for _, outcome in drawn)], 0)
+    count = min(3 * len(pool), MOST_SAMPLES)
+    return [outcome for _, outcome in sample_outcomes(engine, pool, count, LOWEST_THRESHOLD)]
+
+
+def operating_threshold(outcomes: list[Outcome]) -> float:
+    """The middle of the scores at which F1 is near its best."""
+    curve, _ = curves(outcomes, 0)
     if not curve.hit.any():
         return 0.5
     good = np.flatnonzero(curve.f1 >= curve.f1.max() - PLATEAU)

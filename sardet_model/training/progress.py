@@ -26,6 +26,7 @@ class Progress:
     losses: list[list[float]] = field(default_factory=list)  # since the last validation
     history: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, float] = field(default_factory=dict)
+    best_fitness: float = 0.0
 
     def plan_mining(self) -> None:
         self.next_mining += MINING_INTERVAL

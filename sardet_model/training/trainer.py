@@ -26,7 +26,11 @@ from sardet_model.evaluation.outcomes import run_on
 from sardet_model.scaling import Scaling
 from sardet_model.settings import RECIPES, TrainSettings
 from sardet_model.training.batches import Batch, Batches
-from sardet_model.training.calibration import add_integer_ranges, operating_threshold
+from sardet_model.training.calibration import (
+    add_integer_ranges,
+    augmented_outcomes,
+    operating_threshold,
+)
 from sardet_model.training.loss import GAINS, detection_loss
 from sardet_model.training.mining import mine
 from sardet_model.training.optimisers import Optimisers, update_average
@@ -187,11 +191,12 @@ class Trainer:
         row = {name: round(value, 4) for name, value in row.items()}
         progress.history.append(row)
         progress.losses, progress.finished = [], done >= 1
-        if better := _fitness(row) >= _fitness(progress.best):
-            progress.best = row
         if team.leads:
-            if better:
-                self._write_best(engine, outcomes)
+            if self.recipe.sar_augmentation:
+                outcomes += augmented_outcomes(engine, self._validation_pool())
+            if (fitness := _fitness(score(outcomes, self.classes))) >= progress.best_fitness:
+                progress.best, progress.best_fitness = row, fitness
+                self._write_best(outcomes)
             self.folder.write_history(progress.history)
             log.info("epoch %(epoch).1f: mAP50 %(map50).3f, mAP50-95 %(map50_95).3f", row)
         progress.validation_seconds = team.gather(time.monotonic() - started)[0]
@@ -207,11 +212,10 @@ class Trainer:
         sets = list(zip(self.datasets, self._validated, strict=True))
         return Pool(sets, self.classes, self.scaling)
 
-    def _write_best(self, engine: TorchEngine, outcomes: list[Outcome]) -> None:
-        pool = self._validation_pool() if self.recipe.sar_augmentation else None
+    def _write_best(self, outcomes: list[Outcome]) -> None:
         card = Card(
             classes=tuple(self.classes),
-            threshold=operating_threshold(engine, outcomes, pool),
+            threshold=operating_threshold(outcomes),
             parameters=sum(parameter.numel() for parameter in self.network.parameters()),
             variant=self.settings.variant,
             scaling=self.scaling,
@@ -244,5 +248,5 @@ class Trainer:
             )
 
 
-def _fitness(row: dict[str, float]) -> float:
-    return row.get("map50", 0) + row.get("map50_95", 0)
+def _fitness(figures: dict[str, Any]) -> float:
+    return float(sum(figures[name] or 0 for name in ("map50", "map50_95")))
