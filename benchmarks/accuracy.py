@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 import torch
-from common import SIDES, centres, grey, write_raster
+from common import SIDES, centres, grey, hits, write_raster
+from simulate_scene import simulate
 
 import sardet
 from sardet_model.boxes import Boxes, iou
@@ -156,7 +157,24 @@ def coarse(data: Path, work: Path) -> None:
         )
 
 
-CASES = {case.__name__: case for case in (engines, measurements, rough_sea, screen, land, coarse)}
+def stretch(data: Path, work: Path) -> None:
+    """Simulated sea in 8 bits, stretched in dB as a GIS does, which makes speckle white."""
+    rng, side = np.random.default_rng(0), 4000
+    places = (np.indices((10, 10)).reshape(2, -1).T + rng.uniform(0.2, 0.8, (100, 2))) * side / 10
+    ships = np.c_[places, rng.uniform(10, 30, 100), rng.uniform(0, 180, 100)]
+    # Neighbouring pixels of a product share some of their speckle.
+    power = cv2.GaussianBlur(simulate((side, side), ships).astype(np.float32) ** 2, (5, 5), 0.8)
+    decibels = np.log10(power)
+    low, high = np.percentile(decibels, [2, 98])
+    shown = ((decibels - low) / (high - low) * 255).clip(0, 255).astype(np.uint8)
+    found, false = hits(sardet.detect(write_raster(work / "stretch.tif", shown)), places)
+    print(f"2-98% stretch: {found.sum()} of 100 ships, {false} false in {side**2 / 1e4:.0f} km2")
+
+
+CASES = {
+    case.__name__: case
+    for case in (engines, measurements, rough_sea, screen, land, coarse, stretch)
+}
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)

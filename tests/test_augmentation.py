@@ -9,6 +9,8 @@ from sardet_model.datasets.outlines import bounds, drawn_outlines, echo_outline
 from sardet_model.datasets.pool import Picture
 from sardet_model.datasets.rearranging import Hull, around, moored, rotated
 from sardet_model.datasets.sensor import coarsened
+from sardet_model.datasets.simulation import stand_out
+from sardet_model.datasets.tones import speckle
 
 SEA, LAND, SHIP = 20, 120, 255
 SHORE = 230  # land lies below this row
@@ -90,3 +92,14 @@ def test_a_coarse_ship_stays_where_it_was(seed, zoom):
     row, column = np.unravel_index(coarse.argmax(), coarse.shape)
     assert coarse.shape == (60, 100)
     assert abs(row + 0.5 - 90 / 5) < 3 and abs(column + 0.5 - 195 / 3) < 10
+
+
+@given(seeds)
+def test_a_stretch_hides_a_bright_point_but_not_a_hull(seed):
+    amplitude = speckle(np.random.default_rng(seed), (128, 128), 4).copy()
+    amplitude[30, 30] = amplitude[90:96, 80:100] = 10
+    boxes = np.array([[28, 28, 33, 33], [79, 89, 101, 97]], float)
+    assert stand_out(amplitude * 22, boxes, 1).tolist() == [True, True]
+    low, high = np.quantile(np.log(amplitude), [0.02, 0.98])
+    shown = ((np.log(amplitude) - low) / (high - low) * 255).clip(0, 255).astype(np.float32)
+    assert stand_out(shown, boxes, 1).tolist() == [False, True]

@@ -47,8 +47,9 @@ def draw_sample(rng: np.random.Generator, pool: Pool, side: int, sar: bool) -> S
     cells = (side // CELL, side // CELL, len(pool.classes))
     sample = Sample(np.zeros((side, side), np.float32), np.ones(cells, bool))
     if sar and "ship" in pool.classes and rng.random() < SIMULATED_SHARE:
-        sample.grey[:], boxes = simulate(rng, pool, side)
-        sample.targets += [(pool.ship, *box) for box in boxes]
+        sample.grey[:], boxes, seen = simulate(rng, pool, side)
+        for label, box in zip(np.where(seen, pool.ship, -1), boxes, strict=True):
+            sample.label(label, box, 1)
         sample.taught &= np.arange(len(pool.classes)) == pool.ship
     else:
         regions = _layout(rng, side)

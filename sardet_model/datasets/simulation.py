@@ -13,10 +13,14 @@ from sardet_model.datasets.sensor import add_ghost, add_sidelobes, enlargement, 
 from sardet_model.datasets.tones import LOOKS, log_uniform, smooth_noise, speckle, stretched
 
 Generator = np.random.Generator
+STRETCHED_SHARE = 0.2
+FLEET_SHARE = 0.15  # of the scenes with ships get a crowd of boats of one size
+LEAST_CONTRAST = 4  # deviations of the smoothed water, which speckle alone reaches in any scene
+SURROUNDINGS = 20  # pixels
 
 
-def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """A square of grey levels, and the boxes (N, 4) of its ships."""
+def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A square of grey levels, the boxes (N, 4) of its ships, and which of them can be seen."""
     zoom = enlargement(rng)
     shape = (round(side / zoom),) * 2
     looks = int(rng.choice(LOOKS))
@@ -28,12 +32,11 @@ def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndar
         amplitude = np.where(land, _ground(rng, pool, shape, looks) * brightness, amplitude)
     power, taken, boxes = amplitude**2, land.copy(), []
     faintest = 1.5 + 3.3 / np.sqrt(looks)  # just over the brightest speckle of a whole scene
-    count = 0 if rng.random() < 0.15 else int(log_uniform(rng, 1, 14) * max(side / 256, 0.4))
-    for _ in range(count):
-        ship = _ship(rng, pool, log_uniform(rng, 3, 44 / zoom))
+    for *place, length in _traffic(rng, side, 44 / zoom):
+        ship = _ship(rng, pool, length)
         if ship is None or max(ship.shape) >= shape[0]:
             continue
-        top, left = (int(rng.integers(shape[0] - size)) for size in ship.shape)
+        top, left = (np.subtract(shape, ship.shape) * place).astype(int).tolist()
         bottom, right = top + ship.shape[0], left + ship.shape[1]
         if taken[top:bottom, left:right].any():
             continue
@@ -47,9 +50,38 @@ def simulate(rng: Generator, pool: Pool, side: int) -> tuple[np.ndarray, np.ndar
         if peak > 15 and rng.random() < 0.3:
             add_ghost(rng, power, ship)
     grey = cv2.resize(np.sqrt(power), (side, side)) * pool.scaling.background
-    grey = stretched(rng, grey) if rng.random() < 0.12 else grey * log_uniform(rng, 0.75, 1.7)
-    labels = np.array(boxes, float).reshape(-1, 4) * side / shape[0]
-    return grey, widened(labels, 1).clip(0, side)
+    labels = widened(np.array(boxes, float).reshape(-1, 4) * side / shape[0], 1).clip(0, side)
+    if rng.random() < STRETCHED_SHARE:
+        grey = stretched(rng, grey).clip(0, 255)
+        return grey, labels, stand_out(grey, labels, zoom)
+    return grey * log_uniform(rng, 0.75, 1.7), labels, np.ones(len(labels), bool)
+
+
+def stand_out(grey: np.ndarray, boxes: np.ndarray, zoom: float) -> np.ndarray:
+    """Which boxes hold more than a clump of speckle: a stretch can clip both to the same white."""
+    smooth, seen = cv2.GaussianBlur(grey, (0, 0), 1.2 * zoom), []
+    for box in boxes:
+        ship, near = (
+            smooth[y0 : y1 + 1, x0 : x1 + 1]
+            for x0, y0, x1, y1 in (box + np.outer([0, SURROUNDINGS], [-1, -1, 1, 1]))
+            .clip(0)
+            .astype(int)
+        )
+        low, middle = np.quantile(near, [0.16, 0.5])  # one deviation apart, whatever is brighter
+        seen.append(ship.max() > middle + LEAST_CONTRAST * (middle - low))
+    return np.array(seen, bool)
+
+
+def _traffic(rng: Generator, side: int, longest: float) -> np.ndarray:
+    """(N, 3): the row and column of each ship, from 0 to 1, and its length in pixels."""
+    count = 0 if rng.random() < 0.15 else int(log_uniform(rng, 1, 14) * max(side / 256, 0.4))
+    ships = [(*rng.random(2), log_uniform(rng, 3, longest)) for _ in range(count)]
+    if ships and rng.random() < FLEET_SHARE:
+        length, boats = log_uniform(rng, 4, longest / 2), int(log_uniform(rng, 5, 40))
+        spread = rng.uniform(0.3, 1.2, 2) * length * boats**0.5 / side
+        places = rng.normal(ships[0][:2], spread, (boats, 2)) % 1
+        ships += [(*place, length * log_uniform(rng, 0.7, 1.4)) for place in places]
+    return np.array(ships)
 
 
 def _sea(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
