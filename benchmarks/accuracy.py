@@ -29,11 +29,8 @@ from sardet_model.weights import read_weights
 def engines(data: Path, work: Path) -> None:
     weights, ssdd = read_weights(), read_dataset(data / "ssdd")
     reference = TorchEngine(load_part(weights, "network"), torch.device("cpu"))
-    for engine in (
-        reference,
-        CpuEngine(weights, "network", 2, "f32"),
-        CpuEngine(weights, "network", 2),
-    ):
+    tuned = [CpuEngine(weights, "network", 2, precision) for precision in ("f32", "int8", "")]
+    for engine in {engine.name: engine for engine in (reference, *tuned)}.values():
         outcomes = run_on(engine, ssdd, select(ssdd, "test"), ["ship"], weights.card.scaling)
         print(f"{engine.name}: SSDD test mAP50 {score(outcomes, ['ship'])['map50']:.4f}")
 
