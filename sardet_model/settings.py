@@ -1,6 +1,6 @@
 """What a training run can be asked for. The command line reads this, so it imports nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # The rows of the paper's ablation, and the parts that each adds to the baseline.
 VARIANTS = {
@@ -24,6 +24,11 @@ class Recipe:
     shapes: tuple[tuple[int, int], ...]
     sar_augmentation: bool
 
+    def with_batch(self, crops: int | None) -> "Recipe":
+        """With `crops` in a batch of the first shape, and the others in proportion."""
+        factor = crops / self.shapes[0][1] if crops else 1
+        return replace(self, shapes=tuple((s, max(round(n * factor), 1)) for s, n in self.shapes))
+
 
 RECIPES = {
     "sar": Recipe("muon", 0.004, 0.05, 100, (*[(256, 12)] * 6, (128, 32), (512, 4)), True),
@@ -40,6 +45,7 @@ class TrainSettings:
     epochs: int | None = None
     minutes: float | None = None
     learning_rate: float | None = None
+    batch: int | None = None
     seed: int = 0
     hold_out: bool = False
     spacing: tuple[float, float] | None = None  # metres a pixel that the weights are meant for

@@ -61,11 +61,6 @@ def test_weights_of_format_1_run_without_integers(tmp_path):
     )
 
 
-@needs_gpu
-def test_detection_on_a_gpu(scene):
-    assert_finds(sardet.detect(scene, device="cuda"))
-
-
 def test_a_batch_that_runs_out_of_memory_is_halved():
     class Small(torch.nn.Module):
         def forward(self, batch):

@@ -58,6 +58,11 @@ from sardet_model.settings import RECIPES, VARIANTS, TrainSettings
     help="By default the recipe's; a quarter with --weights.",
 )
 @click.option(
+    "--batch",
+    type=click.IntRange(1, 1024),
+    help="Crops a step; by default the recipe's. A large GPU is faster with about 100.",
+)
+@click.option(
     "--hold-out", is_flag=True, help="Keep 12% of each set that has no test split out of the run."
 )
 @click.option(

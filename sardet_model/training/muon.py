@@ -3,6 +3,7 @@
 PyTorch's own always works in bfloat16, which most processors emulate very slowly.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import torch
@@ -13,15 +14,15 @@ QUINTIC = (3.4445, -4.7750, 2.0315)  # five rounds of it take most singular valu
 ADAMW_SIZE = 0.2  # the root mean square of a usual AdamW update, so that both can share a rate
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """`matrix` with its singular values brought near 1, by Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """`matrices` (N, rows, columns) with singular values near 1, by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
     first, third, fifth = QUINTIC
-    x = matrix / matrix.norm().clamp(min=1e-7)
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = x.addmm(gram.addmm(gram, gram, beta=third, alpha=fifth), x, beta=first)
+        gram = x.bmm(x.mT)
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=third, alpha=fifth), x, beta=first)
     return x
 
 
@@ -37,14 +38,22 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         [group] = self.param_groups
-        for kernel in group["params"]:
-            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            momentum.lerp_(kernel.grad, 1 - MOMENTUM)
-            ahead = _as_matrix(kernel.grad.lerp(momentum, MOMENTUM))
-            update = orthogonalised(ahead.to(self.precision))
-            kernel.mul_(1 - group["lr"] * group["weight_decay"])
-            size = ADAMW_SIZE * max(update.shape) ** 0.5
-            _as_matrix(kernel).sub_(update, alpha=group["lr"] * size)
+        kernels, by_shape = group["params"], defaultdict(list)
+        for kernel in kernels:
+            if not self.state[kernel]:
+                self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+        momenta = [self.state[kernel]["momentum"] for kernel in kernels]
+        gradients = [kernel.grad for kernel in kernels]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
+        aheads = torch._foreach_lerp(gradients, momenta, MOMENTUM)
+        for kernel, ahead in zip(kernels, aheads, strict=True):
+            by_shape[kernel.shape].append((_as_matrix(kernel), _as_matrix(ahead)))
+        for same in by_shape.values():  # a GPU takes as long over one small matrix as over ten
+            matrices, directions = zip(*same, strict=True)
+            updates = orthogonalised(torch.stack(directions).to(self.precision))
+            step = group["lr"] * ADAMW_SIZE * max(updates.shape[1:]) ** 0.5
+            torch._foreach_sub_(matrices, (updates.float().contiguous() * step).unbind())
 
 
 def _as_matrix(kernel: Tensor) -> Tensor:
