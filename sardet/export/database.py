@@ -23,7 +23,7 @@ _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 def connected(path: Path, wait: float, shown: Path | None = None) -> Iterator[sqlite3.Connection]:
     """A connection in autocommit mode. SQLite's errors in the block become one line."""
     try:
-        with closing(sqlite3.connect(path, wait, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, timeout=wait, isolation_level=None)) as db:
             # The triggers of a spatial index call these.
             db.create_function("ST_IsEmpty", 1, lambda blob: blob and blob[3] >> 4 & 1)
             for side, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):

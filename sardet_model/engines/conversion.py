@@ -1,4 +1,4 @@
-"""Trace a part of a weights file into OpenVINO's format.
+"""Export a part of a weights file into OpenVINO's format.
 
 Run as `python -m ... WEIGHTS PART float|int8 OUT.zip`.
 """
@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from sardet_model.engines.cpu import import_openvino
 from sardet_model.engines.integers import rounded
@@ -18,6 +19,10 @@ from sardet_model.weights import read_weights
 INPUTS = {"network": [-1, -1, -1], "gate": [-1, 2, -1, -1]}
 
 
+def _masked(x: Tensor, *options: object) -> tuple[Tensor, Tensor]:
+    return torch.empty_like(x), torch.empty_like(x, dtype=torch.bool)
+
+
 def convert(path: Path, part: str, numbers: str, target: Path) -> None:
     openvino = import_openvino()
     shape = INPUTS[part]
@@ -26,8 +31,11 @@ def convert(path: Path, part: str, numbers: str, target: Path) -> None:
     module = load_part(weights, part)
     if numbers == "int8":
         module = rounded(module, weights.tensors("ranges"))
-    traced = torch.jit.trace(module, example, check_trace=False)
-    model = openvino.convert_model(traced, example_input=example, input=(shape, openvino.Type.u8))
+        for unit in ("tensor", "channel"):  # PyTorch cannot export these without their shapes
+            torch.library.register_fake(f"aten::fake_quantize_per_{unit}_affine_cachemask", _masked)
+    # No layer names a size of its input, so the graph of one example serves every size.
+    program = torch.export.export(module, (example,))
+    model = openvino.convert_model(program, input=(shape, openvino.Type.u8))
     openvino.save_model(model, target.with_name("model.xml"), compress_to_fp16=False)
     with zipfile.ZipFile(target, "w") as bundle:
         for name in ("model.xml", "model.bin"):

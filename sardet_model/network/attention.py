@@ -124,4 +124,4 @@ class EMA(nn.Module):
         blocks = weights[:, :, :, None, None] * self.identity[:, None, :, None]
         matrix = blocks.expand(-1, -1, -1, -1, self.width).flatten(3).flatten(1, 2)
         positions = x.permute(0, 2, 3, 1)
-        return (positions.flatten(1, 2) @ matrix).reshape(positions.shape).permute(0, 3, 1, 2)
+        return (positions.flatten(1, 2) @ matrix).view_as(positions).permute(0, 3, 1, 2)

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import logging
+import sys
 import time
 from dataclasses import asdict, replace
 from itertools import count
@@ -122,6 +123,8 @@ class Trainer:
             sampler=count(self.progress.step),
             num_workers=min(spare_cores, MOST_WORKERS) if on_gpu else 0,
             worker_init_fn=_use_one_thread,
+            # Forked workers start at once, and share the images that are already decoded.
+            multiprocessing_context="fork" if on_gpu and sys.platform == "linux" else None,
             pin_memory=on_gpu,
         )
 
