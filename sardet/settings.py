@@ -40,7 +40,7 @@ class Settings:
             raise SardetError("--min-score must be from 0 to 1")
 
     @classmethod
-    def of(cls, **options: Any) -> "Settings":
+    def of(cls, **options: Any) -> Settings:
         """From options as people give them: paths as text, classes as "a,b", a band as a number."""
         options = {name: value for name, value in options.items() if value is not None}
         for name in options.keys() & {"weights", "aoi", "coastline"}:

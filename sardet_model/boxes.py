@@ -24,14 +24,14 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.score)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Boxes":
+    def __getitem__(self, chosen: np.ndarray) -> Boxes:
         return Boxes(self.xyxy[chosen], self.score[chosen], self.label[chosen])
 
     def rows(self) -> Iterator[tuple[list[float], float, int]]:
         return zip(self.xyxy.tolist(), self.score.tolist(), self.label.tolist(), strict=True)
 
     @staticmethod
-    def joined(parts: Sequence["Boxes"]) -> "Boxes":
+    def joined(parts: Sequence[Boxes]) -> Boxes:
         return Boxes(
             np.concatenate([np.zeros((0, 4)), *(part.xyxy for part in parts)]),
             np.concatenate([np.zeros(0), *(part.score for part in parts)]),

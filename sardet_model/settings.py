@@ -24,7 +24,7 @@ class Recipe:
     shapes: tuple[tuple[int, int], ...]
     sar_augmentation: bool
 
-    def with_batch(self, crops: int | None) -> "Recipe":
+    def with_batch(self, crops: int | None) -> Recipe:
         """With `crops` in a batch of the first shape, and the others in proportion."""
         factor = crops / self.shapes[0][1] if crops else 1
         return replace(self, shapes=tuple((s, max(round(n * factor), 1)) for s, n in self.shapes))

@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from tqdm import tqdm
+lazy import torch
 
 from sardet.scene.names import shown
 from sardet.settings import Settings
 from sardet_model.engines.choice import usable_cores
 from sardet_model.errors import SardetError
+lazy from sardet.archive import tasks
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +62,6 @@ def default_jobs(paths: list[str]) -> int:
 
 
 def run_task(task: str, path: str, job: Job) -> Any:
-    from sardet.archive import tasks
-
     try:
         return getattr(tasks, task)(path, job)
     except SardetError:
@@ -95,7 +95,7 @@ def _serve(pipe: Connection) -> None:
                 pipe.send(run_task(*request))
             except SardetError as error:
                 pipe.send(error)
-    except (EOFError, OSError):
+    except EOFError, OSError:
         os._exit(0)
 
 
@@ -120,7 +120,7 @@ class _Process:
             try:
                 self._pipe.send((task, path, job))
                 answer = self._pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self._process.join()
                 self._process = None
                 continue
@@ -141,8 +141,6 @@ class Processes:
     def __init__(self, count: int, device: str) -> None:
         devices = [device]
         if device == "cuda":
-            import torch
-
             devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
         self.lanes, self._cores = count, max(usable_cores() // count, 1)
         self.all = [_Process(devices[index % len(devices)]) for index in range(count)]

@@ -10,6 +10,11 @@ from sardet.archive.ledger import Ledger
 from sardet.export.database import connected, is_ours, tables, transaction
 from sardet.results import SceneResult
 from sardet_model.errors import SardetError
+lazy from sardet.export.formats import write_file
+lazy from sardet.export.frames import detections_frame
+lazy from sardet.export.geopackage import write_geopackage
+lazy from sardet.export.layers import Layers
+lazy from sardet.geography.placing import reprojection
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,6 @@ class Writer:
     wait: float
 
     def write(self, results: list[SceneResult], path: Path, ledger: Ledger | None = None) -> None:
-        from sardet.export.formats import write_file
-        from sardet.export.frames import detections_frame
-        from sardet.export.geopackage import write_geopackage
-
         if path.suffix.lower() == ".gpkg":
             extras = (ledger or Ledger()).save
             write_geopackage(results, self.classes, path, self.staging, self.wait, extras)
@@ -70,16 +71,11 @@ def _to_degrees(db: sqlite3.Connection, path: Path) -> None:
         return
     if definition == "undefined" or definition.startswith("LOCAL_CS"):
         raise SardetError(f"{path} has no CRS, so it cannot be appended to")
-    from sardet.export.layers import Layers
-    from sardet.geography.placing import reprojection
-
     with transaction(db):
         Layers(db).reproject(reprojection(definition))
 
 
 def put_scene(db: sqlite3.Connection, result: SceneResult | None, obsolete: list[str]) -> None:
-    from sardet.export.layers import Layers
-
     layers = Layers(db)
     for scene_id in obsolete:
         layers.remove(scene_id, result.row["scene_id"] if result else None)

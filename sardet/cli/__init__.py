@@ -1,4 +1,4 @@
-"""The command line. Heavy packages are imported inside the commands, so that help is instant."""
+"""The command line. Heavy packages are imported lazily, so that help is instant."""
 
 import click
 

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 import click
+lazy from tqdm import tqdm
 
 from sardet_model.errors import SardetError
 
@@ -16,8 +17,6 @@ log = logging.getLogger("sardet")
 
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
         kind = f"{record.levelname.title()}: " if record.levelno >= logging.WARNING else ""
         line = kind + " ".join(record.getMessage().splitlines())
         tqdm.write(line.encode(errors="backslashreplace").decode(), sys.stderr)
@@ -43,7 +42,7 @@ class Command(click.Command):
             raise _BriefUsageError(error.format_message()) from error
 
     def invoke(self, ctx: click.Context) -> Any:
-        atexit.register(gc.freeze)  # a last collection over pandas and torch takes 0.2 s
+        atexit.register(_skip_last_collection)
         ctx.meta["json"] = ctx.params.pop("json")
         quiet, verbose = ctx.params.pop("quiet"), ctx.params.pop("verbose")
         ctx.meta["progress"] = sys.stderr.isatty() and not quiet
@@ -64,6 +63,12 @@ class _BriefUsageError(click.ClickException):
     """One line, without the usage text that click puts before it."""
 
     exit_code = 2
+
+
+def _skip_last_collection() -> None:
+    """It takes 0.2 s. Training loads Triton, which without it would fill stderr with leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _start_logging(level: int) -> None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sardet.cli.command import log
 from sardet_model.errors import SardetError
-
-if TYPE_CHECKING:
-    from sardet_model.datasets.records import Dataset
-    from sardet_model.weights import Card
+lazy from sardet.labels.chips import chip_dataset
+lazy from sardet.scene.scene import open_scene
+lazy from sardet_model.datasets.layouts import read_dataset
+lazy from sardet_model.datasets.records import Dataset
+lazy from sardet_model.weights import Card
 
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".parquet", ".kml")
 
@@ -31,13 +31,11 @@ def read_datasets(
     paths: Sequence[Path],
     truth: Sequence[Path],
     aoi: Path | None,
-    card: "Card | None",
+    card: Card | None,
     rename: Mapping[str, str],
     scratch: Path,
-) -> list["Dataset"]:
+) -> list[Dataset]:
     """Folders, and scenes. A scene's labels follow it, or are the `truth` of its position."""
-    from sardet_model.datasets.layouts import read_dataset
-
     vectors = [
         path for path in paths if path.suffix.lower() in VECTOR_SUFFIXES and not path.is_dir()
     ]
@@ -53,9 +51,6 @@ def read_datasets(
         if path not in scenes:
             datasets.append(read_dataset(path, rename))
             continue
-        from sardet.labels.chips import chip_dataset
-        from sardet.scene.scene import open_scene
-
         labels, folder = truth[scenes.index(path) % len(truth)], scratch / str(len(datasets))
         with open_scene(str(path)) as scene:
             datasets.append(chip_dataset(scene, labels, aoi, card, rename, folder))

@@ -7,7 +7,7 @@ import time
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -15,12 +15,15 @@ from sardet.cli import options
 from sardet.cli.command import Command, log, show, wants_progress
 from sardet.settings import OVERLAP, TILE, Settings
 from sardet_model.errors import SardetError
-
-if TYPE_CHECKING:
-    from sardet.archive.run import Summary
-    from sardet.archive.workers import Workers
-    from sardet.archive.writer import Destination
-    from sardet.search.detector import Detector
+lazy from sardet.archive.cluster import cluster_workers
+lazy from sardet.archive.discovery import find_sources
+lazy from sardet.archive.outputs import open_output
+lazy from sardet.archive.run import Run, Summary
+lazy from sardet.archive.workers import Job, ThisProcess, Workers, default_jobs, local_workers
+lazy from sardet.archive.writer import Destination
+lazy from sardet.export.report import write_report
+lazy from sardet.geography.vectors import read_polygons
+lazy from sardet.search.detector import Detector
 
 FORMATS = ("gpkg", "shp", "geojson", "fgb", "parquet", "csv")
 
@@ -92,12 +95,6 @@ def detect(
         raise click.UsageError(str(error)) from error
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 
-    from sardet.archive.discovery import find_sources
-    from sardet.archive.outputs import open_output
-    from sardet.archive.run import Run, Summary
-    from sardet.archive.workers import Job, default_jobs
-    from sardet.search.detector import Detector
-
     context = click.get_current_context()
     context.meta["failure"] = asdict(Summary()) | {"seconds": 0}
     detector = Detector(settings)
@@ -119,8 +116,6 @@ def detect(
         summary = run.process(sources, workers, wants_progress())
     succeeded = summary.scenes_done + summary.scenes_skipped
     if report and succeeded:
-        from sardet.export.report import write_report
-
         write_report(run.pictured, summary.scenes_skipped, report)
     seconds = time.monotonic() - started
     show(asdict(summary) | {"seconds": round(seconds, 2)})
@@ -129,10 +124,8 @@ def detect(
     context.exit(1 if not succeeded else 3 if summary.scenes_failed else 0)
 
 
-def _destination(given: dict[str, Any]) -> "Destination":
+def _destination(given: dict[str, Any]) -> Destination:
     """Takes the options about the output out of `given`."""
-    from sardet.archive.writer import Destination
-
     output, kind, overwrite = given.pop("output"), given.pop("kind"), given.pop("overwrite")
     append, path = given.pop("append") | given.pop("redo"), Path(output)
     suffix = path.suffix.lower()
@@ -159,8 +152,6 @@ def _expanded(inputs: tuple[str, ...]) -> list[str]:
 
 def _check_side_files(settings: Settings, report: Path | None, replace: bool) -> None:
     for path in filter(None, (settings.aoi, settings.coastline)):
-        from sardet.geography.vectors import read_polygons
-
         read_polygons(path)
     if report is None:
         return
@@ -173,20 +164,16 @@ def _check_side_files(settings: Settings, report: Path | None, replace: bool) ->
 
 
 def _workers(
-    detector: "Detector", jobs: int, scheduler: str | None, alone: bool, wait: float
-) -> "AbstractContextManager[Workers]":
-    from sardet.archive.workers import ThisProcess, local_workers
-
+    detector: Detector, jobs: int, scheduler: str | None, alone: bool, wait: float
+) -> AbstractContextManager[Workers]:
     if scheduler:
-        from sardet.archive.cluster import cluster_workers
-
         return cluster_workers(scheduler, wait)
     device = detector.device
     # Among several scenes even one worker is a process of its own, so a crash spares the rest.
     return nullcontext(ThisProcess()) if alone else local_workers(jobs, device)
 
 
-def _tell(summary: "Summary", path: Path, seconds: float) -> None:
+def _tell(summary: Summary, path: Path, seconds: float) -> None:
     def counted(count: int, noun: str) -> str:
         return f"{count} {noun}{'s' * (count != 1)}"
 

@@ -11,6 +11,12 @@ from sardet.cli.command import Command, show, wants_progress
 from sardet.cli.datasets import is_scene, report_problems
 from sardet.settings import Settings
 from sardet_model.errors import SardetError
+lazy from sardet.labels.judging import judge_scene
+lazy from sardet_model.datasets.layouts import read_dataset
+lazy from sardet_model.evaluation.datasets import evaluate_dataset
+lazy from sardet_model.evaluation.plots import plot_evaluation
+lazy from sardet_model.files import replacing
+lazy from sardet_model.weights import read_weights
 
 COLUMNS = {
     "labels": "labels",
@@ -54,19 +60,11 @@ def evaluate(
         raise click.UsageError(f"{path} is no data set folder; a scene needs --truth LABELS")
     if truth is None and settings.aoi:
         raise click.UsageError("--aoi goes with a scene and its --truth")
-    from sardet_model.evaluation.datasets import evaluate_dataset
-    from sardet_model.files import replacing
-
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
     if truth:
-        from sardet.labels.judging import judge_scene
-
         evaluation = judge_scene(str(path), truth, settings, rename, wants_progress())
     else:
-        from sardet_model.datasets.layouts import read_dataset
-        from sardet_model.weights import read_weights
-
         weights = read_weights(settings.weights)
         dataset = read_dataset(path, rename)
         evaluation = evaluate_dataset(dataset, split, weights, settings.device, wants_progress())
@@ -75,8 +73,6 @@ def evaluate(
         with replacing(predictions) as staged:
             staged.write_text(json.dumps(evaluation.coco_results()))
     if plots:
-        from sardet_model.evaluation.plots import plot_evaluation
-
         plot_evaluation(evaluation, plots)
     show(evaluation.figures, _table(evaluation.figures))
 

@@ -7,6 +7,13 @@ import click
 from sardet.cli import options
 from sardet.cli.command import Command, log, show, wants_progress
 from sardet_model.errors import SardetError
+lazy from sardet_model.datasets.layouts import read_dataset
+lazy from sardet_model.datasets.pool import Pool
+lazy from sardet_model.datasets.splits import training_splits
+lazy from sardet_model.engines.choice import open_engine
+lazy from sardet_model.training.gate import checked, train_gate
+lazy from sardet_model.training.team import joined_team
+lazy from sardet_model.weights import read_weights, write_weights
 
 
 @click.command("fit-screen", cls=Command)
@@ -26,14 +33,6 @@ def fit_screen(
 
     Give the folders that the weights were trained on.
     """
-    from sardet_model.datasets.layouts import read_dataset
-    from sardet_model.datasets.pool import Pool
-    from sardet_model.datasets.splits import training_splits
-    from sardet_model.engines.choice import open_engine
-    from sardet_model.training.gate import checked, train_gate
-    from sardet_model.training.team import joined_team
-    from sardet_model.weights import read_weights, write_weights
-
     start = read_weights(weights)
     card = start.card
     if output.exists() or not output.parent.is_dir():

@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import numpy as np
+lazy import yaml
 
 from sardet.cli import options
 from sardet.cli.command import Command, show
 from sardet.cli.datasets import is_scene
 from sardet.scene.names import is_url
+lazy from sardet.scene.resampling import plan_resampling, spacing_warning
+lazy from sardet.scene.scene import open_scene
+lazy from sardet_model.datasets.layouts import read_dataset
+lazy from sardet_model.datasets.splits import twins
+lazy from sardet_model.weights import read_weights
 
 
 @click.command(cls=Command)
@@ -32,8 +39,6 @@ def info(path: str | None, band: str | None, scale: str, weights: Path | None) -
         facts = _scene(path, band, scale, weights)
     else:
         facts = _dataset(Path(path))
-    import yaml
-
     plain = json.loads(json.dumps(facts))
     show(
         facts,
@@ -44,8 +49,6 @@ def info(path: str | None, band: str | None, scale: str, weights: Path | None) -
 
 
 def _weights(path: Path | None) -> dict[str, Any]:
-    from sardet_model.weights import read_weights
-
     weights = read_weights(path)
     return {
         "path": str(weights.path),
@@ -55,12 +58,6 @@ def _weights(path: Path | None) -> dict[str, Any]:
 
 
 def _scene(source: str, band: str | None, scale: str, weights: Path | None) -> dict[str, Any]:
-    import numpy as np
-
-    from sardet.scene.resampling import plan_resampling, spacing_warning
-    from sardet.scene.scene import open_scene
-    from sardet_model.weights import read_weights
-
     card = read_weights(weights).card
     with open_scene(source, band, scale) as scene:
         dataset, radiometry, locator = scene.dataset, scene.radiometry, scene.georeferencing.sea
@@ -99,9 +96,6 @@ def _scene(source: str, band: str | None, scale: str, weights: Path | None) -> d
 
 
 def _dataset(path: Path) -> dict[str, Any]:
-    from sardet_model.datasets.layouts import read_dataset
-    from sardet_model.datasets.splits import twins
-
     dataset = read_dataset(path)
     splits: dict[str, Counter[str]] = {}
     for record in dataset.records:

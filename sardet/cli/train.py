@@ -11,6 +11,10 @@ from sardet.cli import options
 from sardet.cli.command import Command, log, show, wants_progress
 from sardet.cli.datasets import read_datasets, report_problems
 from sardet_model.settings import RECIPES, VARIANTS, TrainSettings
+lazy from sardet_model.training.run_folder import RunFolder
+lazy from sardet_model.training.team import joined_team
+lazy from sardet_model.training.trainer import Trainer
+lazy from sardet_model.weights import read_weights
 
 
 @click.command(cls=Command)
@@ -89,11 +93,6 @@ def train(
         raise click.UsageError("--resume cannot go with --overwrite")
     if given["spacing"] and given["spacing"][0] > given["spacing"][1]:
         raise click.UsageError("--spacing takes the finer spacing first")
-    from sardet_model.training.run_folder import RunFolder
-    from sardet_model.training.team import joined_team
-    from sardet_model.training.trainer import Trainer
-    from sardet_model.weights import read_weights
-
     folder, weights = RunFolder(output), given.pop("weights")
     truth, aoi, rename, device = map(given.pop, ("truth", "aoi", "rename", "device"))
     state = folder.load() if resume and folder.checkpoint.exists() else None

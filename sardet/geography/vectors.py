@@ -2,27 +2,23 @@
 
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyproj
 import shapely
+lazy import geopandas
+lazy from geopandas import GeoDataFrame
+lazy from pyogrio.errors import DataLayerError, DataSourceError
 
 from sardet.scene.locators import Locator, local_frame, transformed, wrapped
 from sardet_model.errors import SardetError
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 Bounds = tuple[float, float, float, float]
 OWN_LAYERS = ("detections", "scenes", "layer_styles")
 
 
-def read_vectors(path: Path, labels: bool = False) -> "GeoDataFrame":
+def read_vectors(path: Path, labels: bool = False) -> GeoDataFrame:
     """The file's one layer. In our GeoPackages, labels are `detections` and areas are the rest."""
-    import geopandas
-    from pyogrio.errors import DataLayerError, DataSourceError
-
     if not path.exists():
         raise SardetError(f"{path}: no such file")
     try:
@@ -69,7 +65,7 @@ class Surroundings:
         self.box = shapely.box(*(metres.min(0) - margin), *(metres.max(0) + margin))
 
     @staticmethod
-    def of_scene(locator: Locator, shape: tuple[int, int], margin: float) -> "Surroundings":
+    def of_scene(locator: Locator, shape: tuple[int, int], margin: float) -> Surroundings:
         shares = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T
         lonlat = locator.lonlat(shares * shape[::-1])
         return Surroundings(lonlat[np.isfinite(lonlat).all(1)], margin)

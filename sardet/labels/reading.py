@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyproj
 import shapely
+lazy from geopandas import GeoDataFrame
 
 from sardet.geography.area import polygons_on
 from sardet.geography.coast import situate
@@ -16,9 +16,6 @@ from sardet.scene.locators import WGS84, AffineLocator, transformed
 from sardet.scene.scene import Scene
 from sardet_model.boxes import centres
 from sardet_model.errors import SardetError
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 CLASS_FIELDS = ("class", "label", "category", "class_name")
 UNNAMED = "ship"
@@ -67,7 +64,7 @@ def read_labels(scene: Scene, path: Path, aoi: Path | None) -> SceneLabels:
     return SceneLabels(boxes[keep].clip(0, np.tile(size, 2)), labels[keep].tolist(), area, problems)
 
 
-def _of_scene(frame: "GeoDataFrame", scene: Scene, path: Path) -> "GeoDataFrame":
+def _of_scene(frame: GeoDataFrame, scene: Scene, path: Path) -> GeoDataFrame:
     """In a file of many scenes, this scene's rows and those drawn with no scene_id."""
     ids = frame["scene_id"].astype("string").fillna("") if "scene_id" in frame else None
     if ids is None or not (ids != "").any():
@@ -82,7 +79,7 @@ def _of_scene(frame: "GeoDataFrame", scene: Scene, path: Path) -> "GeoDataFrame"
     return frame  # the labels of one scene, used on another form of it
 
 
-def _in_pixels(frame: "GeoDataFrame", scene: Scene, path: Path) -> np.ndarray:
+def _in_pixels(frame: GeoDataFrame, scene: Scene, path: Path) -> np.ndarray:
     shapes, georeferencing = frame.geometry.to_numpy(), scene.georeferencing
     locator = georeferencing.sea
     if isinstance(locator, AffineLocator) and locator.crs is None:

@@ -28,7 +28,7 @@ class Hull(NamedTuple):
     beam: float
 
     @staticmethod
-    def of(outline: np.ndarray) -> "Hull":
+    def of(outline: np.ndarray) -> Hull:
         centre, (along, across), degrees = cv2.minAreaRect(outline.astype(np.float32))
         heading = np.radians(degrees + 90 * (across > along))
         return Hull(np.array(centre), heading, max(along, across), min(along, across))

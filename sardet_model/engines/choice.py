@@ -7,6 +7,8 @@ from pathlib import Path
 
 from sardet_model.engines import Engine
 from sardet_model.weights import Weights
+lazy from sardet_model.engines.cpu import CpuEngine
+lazy from sardet_model.engines.pytorch import TorchEngine, load_part, torch_device
 
 
 def usable_cores() -> int:
@@ -25,8 +27,6 @@ def resolve_device(name: str) -> str:
     """`auto`, `cpu`, `cuda` or `cuda:N` -> `cpu` or a CUDA device that exists."""
     if name == "cpu" or (name == "auto" and not _has_cuda_driver()):
         return "cpu"
-    from sardet_model.engines.pytorch import torch_device
-
     return str(torch_device(name))
 
 
@@ -42,9 +42,5 @@ def open_engine(weights: Weights, device: str, part: str = "network", cores: int
     """`part` is "network" or "gate". On the CPU, `cores` defaults to all that are usable."""
     device = resolve_device(device)
     if device == "cpu":
-        from sardet_model.engines.cpu import CpuEngine
-
         return CpuEngine(weights, part, cores or usable_cores())
-    from sardet_model.engines.pytorch import TorchEngine, load_part, torch_device
-
     return TorchEngine(load_part(weights, part), torch_device(device))

@@ -20,7 +20,7 @@ class Outcome:
     found: Boxes
     ignored: Boxes = field(default_factory=lambda: Boxes.joined([]))
 
-    def above(self, threshold: float) -> "Outcome":
+    def above(self, threshold: float) -> Outcome:
         return Outcome(self.truth, self.found[self.found.score >= threshold], self.ignored)
 
 

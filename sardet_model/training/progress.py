@@ -33,7 +33,7 @@ class Progress:
         if self.next_mining > 1 - MINING_INTERVAL / 2:  # too late to learn from
             self.next_mining = inf
 
-    def plan_validation(self, done: float, budget: "Budget") -> None:
+    def plan_validation(self, done: float, budget: Budget) -> None:
         share = self.validation_seconds / budget.seconds
         self.next_validation = done + max(1 / VALIDATIONS, share / VALIDATION_TIME)
 
@@ -45,7 +45,7 @@ class Budget(NamedTuple):
     seconds: float
 
     @staticmethod
-    def of(settings: TrainSettings, images: int) -> "Budget":
+    def of(settings: TrainSettings, images: int) -> Budget:
         epochs = settings.epochs or (inf if settings.minutes else RECIPES[settings.recipe].epochs)
         return Budget(epochs * images, 60 * (settings.minutes or inf))
 

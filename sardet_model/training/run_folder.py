@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from sardet_model.errors import SardetError
 from sardet_model.files import replacing
+lazy from sardet_model.evaluation.plots import plot_history
 
 CHECKPOINT_VERSION = 1
 
@@ -56,8 +57,6 @@ class RunFolder:
         return state
 
     def write_history(self, history: list[dict[str, float]]) -> None:
-        from sardet_model.evaluation.plots import plot_history
-
         with replacing(self.log) as staged, staged.open("w", newline="") as file:
             table = csv.DictWriter(file, list(history[0]))
             table.writeheader()

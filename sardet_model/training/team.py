@@ -6,14 +6,11 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 
 from sardet_model.engines.pytorch import torch_device
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Team:
             return torch.cuda.is_bf16_supported(including_emulation=False)
         return bool(torch.cpu._is_avx512_bf16_supported())
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every process's `value`, by rank."""
         values = [value] * self.size
         if self.size > 1:
