@@ -34,12 +34,11 @@ def test_distribution_focal_splits_a_distance_between_two_bins():
 def test_every_target_gets_anchors_of_its_own_even_a_tiny_one_between_them():
     targets = batch([[0, 0, 7, 7, 9, 9], [0, 0, 20, 20, 60, 60], [0, 0, 24, 20, 62, 56]]).targets
     boxes = (POINTS[:, [0, 1, 0, 1]] + POINTS[:, 2:] * torch.tensor([-1, -1, 1, 1]))[None]
-    entries = assign(torch.full((1, len(POINTS), 1), 0.1), boxes, POINTS, targets)
-    target, anchor, quality = (column[entries.quality > 0] for column in entries)
+    target, anchor, quality = assign(torch.full((1, len(POINTS), 1), 0.1), boxes, POINTS, targets)
     assert set(target.tolist()) == {0, 1, 2}
     assert target.bincount().max() <= TOP_K
     assert len(anchor.unique()) == len(anchor)
-    assert quality.max() <= 1
+    assert ((quality > 0) & (quality <= 1)).all()
 
 
 def test_minimising_the_loss_finds_the_box():
@@ -61,20 +60,3 @@ def test_a_class_that_the_set_does_not_label_is_not_taught_as_background():
     detection_loss(logits, sides, batch([], taught=(True, False))).sum().backward()
     assert (logits.grad[..., 0] > 0).all()
     assert (logits.grad[..., 1] == 0).all()
-
-
-def test_filling_rows_and_a_repeated_label_change_no_loss():
-    torch.manual_seed(0)
-    outputs = torch.randn(1, len(POINTS), 1), torch.randn(1, len(POINTS), 4 * BINS)
-    ship, filling = [0, 0, 1, 2, 18, 26], [0, -1, 0, 0, 0, 0]
-    expected = detection_loss(*outputs, batch([ship]))
-    for rows in ([ship, filling, filling], [ship, ship]):
-        torch.testing.assert_close(detection_loss(*outputs, batch(rows)), expected)
-
-
-def test_the_loss_reads_no_value_back_so_that_a_gpu_can_record_it():
-    logits = torch.zeros(1, len(POINTS), 1, device="meta", requires_grad=True)
-    sides = torch.zeros(1, len(POINTS), 4 * BINS, device="meta", requires_grad=True)
-    valueless = Batch(*(tensor.to("meta") for tensor in batch([[0, 0, 1, 2, 18, 26]])))
-    detection_loss(logits, sides, valueless).sum().backward()
-    assert sides.grad.shape == sides.shape

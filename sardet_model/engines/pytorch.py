@@ -1,7 +1,6 @@
 """The network in PyTorch: half precision on CUDA, and the float32 reference on the CPU."""
 
 import copy
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -15,9 +14,6 @@ from sardet_model.network.gate import Gate
 from sardet_model.network.head import distances
 from sardet_model.network.lrmsnet import LRMSNet
 from sardet_model.weights import Weights
-
-# cuDNN plans its convolutions anew for each thread and each shape, so both are kept few.
-_gpu_thread = ThreadPoolExecutor(1)
 
 
 def torch_device(name: str) -> torch.device:
@@ -80,9 +76,7 @@ class TorchEngine:
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, ...]:
         try:
-            return (
-                _gpu_thread.submit(self._run, batch).result() if self.on_gpu else self._run(batch)
-            )
+            return self._run(batch)
         except torch.OutOfMemoryError as error:
             if len(batch) == 1:
                 raise SardetError("the GPU is out of memory; use a smaller --tile") from error
@@ -92,13 +86,11 @@ class TorchEngine:
 
     @torch.inference_mode()
     def _run(self, batch: np.ndarray) -> tuple[np.ndarray, ...]:
-        pixels = torch.from_numpy(batch).to(self.device)
+        pixels = torch.from_numpy(batch)
         if self.on_gpu:
-            count = max(len(batch), self.batch_pixels // 16 // batch[0].size)
-            filling = (1 << (count - 1).bit_length()) - len(batch)
-            pixels = torch.cat([pixels, pixels.new_zeros(filling, *batch.shape[1:])])
+            pixels = pixels.pin_memory().to(self.device, non_blocking=True)
         with torch.autocast(self.device.type, torch.float16, enabled=self.on_gpu):
-            return tuple(output[: len(batch)].cpu().numpy() for output in self.module(pixels))
+            return tuple(output.cpu().numpy() for output in self.module(pixels))
 
 
 def channels_last(module: nn.Module, device: torch.device) -> nn.Module:

@@ -15,25 +15,22 @@ LEAST_REACH = 5.0  # pixels from a box's centre, which always holds an anchor of
 
 
 class Assignment(NamedTuple):
-    """`TOP_K` entries for each target, so that no shape depends on a value."""
+    """One entry for each anchor that was given a target."""
 
     target: Tensor  # row of the batch's targets
     anchor: Tensor
-    quality: Tensor  # the score to learn, up to 1; 0 where the target did not get the anchor
-
-
-def _area(low: Tensor, high: Tensor) -> Tensor:
-    width, height = (high - low).clamp(min=0).unbind(-1)
-    return width * height
+    quality: Tensor  # the score to learn, 0 to 1
 
 
 def box_iou(a: Tensor, b: Tensor) -> Tensor:
-    shared = _area(torch.maximum(a[..., :2], b[..., :2]), torch.minimum(a[..., 2:], b[..., 2:]))
-    return shared / (_area(*a.chunk(2, -1)) + _area(*b.chunk(2, -1)) - shared + 1e-7)
+    sides = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
+    shared = sides.clamp(min=0).prod(-1)
+    areas = [(x[..., 2:] - x[..., :2]).clamp(min=0).prod(-1) for x in (a, b)]
+    return shared / (areas[0] + areas[1] - shared + 1e-7)
 
 
 def with_margin(xyxy: Tensor) -> Tensor:
-    return torch.cat([xyxy[..., :2] - MARGIN, xyxy[..., 2:] + MARGIN], -1)
+    return xyxy + xyxy.new_tensor([-MARGIN, -MARGIN, MARGIN, MARGIN])
 
 
 @torch.no_grad()
@@ -42,22 +39,23 @@ def assign(scores: Tensor, boxes: Tensor, anchors: Tensor, targets: Tensor) -> A
     image, label, truth = targets[:, 0].long(), targets[:, 1].long(), targets[:, None, 2:]
     offset = (anchors[:, :2] - (truth[..., :2] + truth[..., 2:]) / 2).abs()
     half = (truth[..., 2:] - truth[..., :2]) / 2
-    inside = (offset < (half + MARGIN).clamp(min=LEAST_REACH)).all(-1) & (label >= 0)[:, None]
+    inside = (offset < (half + MARGIN).clamp(min=LEAST_REACH)).all(-1)
     stride = anchors[:, 2]
     inside &= (half.amax(-1) < (FIRST_BIN + BINS - 1) * stride) | (stride == stride.max())
     overlap = box_iou(with_margin(truth), with_margin(boxes[image])).clamp(min=1e-3) * inside
     alignment = scores[image, :, label].clamp(min=1e-9) ** SCORE_POWER * overlap**IOU_POWER
-    anchor = alignment.topk(min(TOP_K, len(anchors))).indices
-    target = torch.arange(len(targets), device=targets.device)[:, None].expand_as(anchor)
-    overlap, slots = overlap.gather(1, anchor), image[:, None] * len(anchors) + anchor
+    top = alignment.topk(min(TOP_K, len(anchors))).indices
+    target, anchor = (torch.zeros_like(inside).scatter(1, top, True) & inside).nonzero().T
 
-    def highest_for_its_anchor(values: Tensor) -> Tensor:
-        highest = values.new_zeros(len(scores) * len(anchors))
-        return values == highest.scatter_reduce(0, slots.flatten(), values.flatten(), "amax")[slots]
+    # An anchor that several targets want goes to the one that it overlaps most.
+    order = overlap[target, anchor].argsort(descending=True, stable=True)
+    slots, by_slot = (image[target] * len(anchors) + anchor)[order].sort(stable=True)
+    won = order[by_slot[slots.diff(prepend=slots.new_tensor([-1])) != 0]]
+    target, anchor = target[won], anchor[won]
 
-    # An anchor that several targets want goes to the first of those that it overlaps most.
-    won = highest_for_its_anchor(overlap) & (overlap > 0)
-    won &= highest_for_its_anchor(won * (len(targets) - target))
-    aligned = alignment.gather(1, anchor) * won
-    quality = aligned / aligned.amax(1, True) * (overlap * won).amax(1, True)
-    return Assignment(target.flatten(), anchor.flatten(), quality.where(won, 0).flatten())
+    def best_of_target(values: Tensor) -> Tensor:
+        return values.new_zeros(len(targets)).scatter_reduce(0, target, values, "amax")[target]
+
+    aligned = alignment[target, anchor]
+    quality = aligned / best_of_target(aligned) * best_of_target(overlap[target, anchor])
+    return Assignment(target, anchor, quality)

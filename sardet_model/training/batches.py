@@ -15,7 +15,7 @@ from sardet_model.settings import Recipe
 
 class Batch(NamedTuple):
     grey: Tensor  # (B, 1, H, W) uint8
-    targets: Tensor  # (N, 6): image, class, xyxy in pixels; rows of class -1 only fill it up
+    targets: Tensor  # (N, 6): image, class, xyxy in pixels
     taught: Tensor  # (B, A, classes): where a missing label means background
 
 
@@ -29,12 +29,10 @@ class Batches(Dataset[Batch]):
         sar = self.recipe.sar_augmentation
         samples = [draw_sample(rng, self.pool, side, sar) for _ in range(count)]
         targets = [(i, *target) for i, sample in enumerate(samples) for target in sample.targets]
-        # N is a power of two, since a GPU records a graph for each shape.
-        targets += [(0, -1, 0, 0, 0, 0)] * ((1 << (len(targets) | 31).bit_length()) - len(targets))
         cells = torch.from_numpy(np.stack([sample.taught for sample in samples]))
         factors = [stride // STRIDES[0] for stride in STRIDES]
         return Batch(
             torch.from_numpy(np.stack([sample.grey for sample in samples]))[:, None],
-            torch.tensor(targets, dtype=torch.float32),
+            torch.tensor(targets, dtype=torch.float32).reshape(-1, 6),
             torch.cat([cells[:, n // 2 :: n, n // 2 :: n].flatten(1, 2) for n in factors], 1),
         )

@@ -19,7 +19,7 @@ from sardet_model.network.gate import Gate
 from sardet_model.screening import GATE_STRIDE, gate_maps, pooled
 from sardet_model.settings import RECIPES
 from sardet_model.training.calibration import sample_outcomes
-from sardet_model.training.optimisers import Optimisers, rate_factor
+from sardet_model.training.optimisers import Optimisers
 from sardet_model.training.team import Team
 from sardet_model.weights import Card
 
@@ -59,7 +59,7 @@ def train_gate(pool: Pool, team: Team, steps: int, seed: int, progress: bool = F
     torch.manual_seed(seed)
     gate, rng = Gate(), np.random.default_rng(seed)
     channels_last(gate, team.device)
-    optimiser = Optimisers(gate, RECIPES["sar"], team.fast_bfloat)
+    optimiser = Optimisers(gate, RECIPES["sar"], RATE, team.fast_bfloat)
     recent: list[tuple[torch.Tensor, torch.Tensor]] = []
     for step in trange(steps, disable=not progress):
         if step % REUSE == 0:
@@ -78,7 +78,7 @@ def train_gate(pool: Pool, team: Team, steps: int, seed: int, progress: bool = F
         loss = (10 * F.softplus(-best).sum() + (F.softplus(logits) * maps[:, 1]).sum()) / BATCH
         gate.zero_grad()
         loss.backward()
-        optimiser.step(torch.tensor(RATE * rate_factor(step / steps), device=team.device))
+        optimiser.step(step / steps)
     return gate.eval()
 
 

@@ -1,7 +1,6 @@
 """The detection loss: binary cross-entropy, complete IoU and distribution focal loss."""
 
 import math
-from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -33,26 +32,21 @@ def distribution_focal(sides: Tensor, wanted: Tensor) -> Tensor:
     return -(sides.float().unflatten(1, (4, BINS)).log_softmax(-1) * shares).sum(-1).mean(-1)
 
 
-@cache
-def _anchors(height: int, width: int, device: torch.device) -> Tensor:
-    return torch.from_numpy(anchors(height, width)).to(device)
-
-
 def detection_loss(logits: Tensor, sides: Tensor, batch: Batch) -> Tensor:
-    """The three terms, in the order of `GAINS` and multiplied by them. It never waits for a GPU."""
+    """The three terms, in the order of `GAINS` and multiplied by them."""
     logits = logits.float()
-    points = _anchors(*batch.grey.shape[2:], logits.device)
-    origin, stride = points[:, :2].repeat(1, 2), points[:, 2:]
-    step = torch.cat([-stride, -stride, stride, stride], 1)
+    points = torch.from_numpy(anchors(*batch.grey.shape[2:])).to(logits.device)
+    origin = points[:, :2].repeat(1, 2)
+    step = points[:, 2:] * points.new_tensor([-1, -1, 1, 1])
     boxes = origin + distances(sides.detach()) * step
     target, anchor, quality = assign(logits.detach().sigmoid(), boxes, points, batch.targets)
-    image, label = batch.targets[target, :2].long().clamp(min=0).T
-    truth, slot = batch.targets[target, 2:], image * len(points) + anchor
+    image, label = batch.targets[target, :2].long().T
+    truth = batch.targets[target, 2:]
 
-    wanted = logits.new_zeros(logits.shape)
-    wanted.view(-1).index_add_(0, slot * logits.shape[2] + label, quality)
-    taught = batch.taught | (wanted > 0).any(2, True)
-    chosen = sides.flatten(0, 1).index_select(0, slot)
+    wanted, taught = torch.zeros_like(logits), batch.taught.clone()
+    wanted[image, anchor, label] = quality
+    taught[image, anchor] = True
+    chosen = sides[image, anchor]
     fitted = origin[anchor] + distances(chosen) * step[anchor]
     terms = [
         F.binary_cross_entropy_with_logits(logits, wanted, taught.float(), reduction="sum"),
@@ -61,4 +55,4 @@ def detection_loss(logits: Tensor, sides: Tensor, batch: Batch) -> Tensor:
     ]
     # The floor keeps a batch of pure background from taking an outsized step.
     total = quality.sum().clamp(min=len(logits))
-    return torch.stack([x * gain for x, gain in zip(terms, GAINS.values(), strict=True)]) / total
+    return torch.stack(terms) * logits.new_tensor(list(GAINS.values())) / total

@@ -53,7 +53,7 @@ class Muon(torch.optim.Optimizer):
             matrices, directions = zip(*same, strict=True)
             updates = orthogonalised(torch.stack(directions).to(self.precision))
             step = group["lr"] * ADAMW_SIZE * max(updates.shape[1:]) ** 0.5
-            torch._foreach_sub_(matrices, (updates.float().contiguous() * step).unbind())
+            torch._foreach_sub_(matrices, updates.float().contiguous().unbind(), alpha=step)
 
 
 def _as_matrix(kernel: Tensor) -> Tensor:

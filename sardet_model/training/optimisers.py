@@ -1,7 +1,7 @@
 """The optimisers of each recipe, their schedule, and the running average of the weights."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from sardet_model.settings import Recipe
 from sardet_model.training.muon import Muon
@@ -17,7 +17,8 @@ def rate_factor(progress: float) -> float:
 class Optimisers:
     """SGD as in the paper, or Muon for the hidden convolutions with AdamW for the rest."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, fast_bfloat: bool) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe, rate: float, fast_bfloat: bool) -> None:
+        self.rate = rate
         kernels = [
             parameter
             for name, parameter in network.named_parameters()
@@ -25,35 +26,31 @@ class Optimisers:
         ]
         hidden = set(kernels)
         rest = [parameter for parameter in network.parameters() if parameter not in hidden]
-        rate, decay = recipe.learning_rate, recipe.weight_decay
+        decay = recipe.weight_decay
         self.all: list[torch.optim.Optimizer]
         if recipe.optimiser == "sgd":
             groups: list[dict] = [{"params": kernels, "weight_decay": decay}, {"params": rest}]
-            self.all = [torch.optim.SGD(groups, rate, momentum=0.937, nesterov=True, fused=True)]
+            self.all = [torch.optim.SGD(groups, rate, momentum=0.937, nesterov=True)]
         else:
             self.all = [
                 Muon(kernels, rate, decay, torch.bfloat16 if fast_bfloat else torch.float32),
                 torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
             ]
 
-    def step(self, rate: Tensor) -> None:
-        """`rate` is a tensor on the network's device, so that a CUDA graph can follow it."""
-        recording = rate.is_cuda and torch.cuda.is_current_stream_capturing()
+    def step(self, progress: float) -> None:
         for optimiser in self.all:
             for group in optimiser.param_groups:
-                group.update(lr=rate, capturable=recording)
+                group["lr"] = self.rate * rate_factor(progress)
             optimiser.step()
 
 
 @torch.no_grad()
-def update_average(average: nn.Module, network: nn.Module, share: Tensor) -> None:
-    """Move `average` by `share` of the way to `network`."""
+def update_average(average: nn.Module, network: nn.Module, step: int) -> None:
+    """Move `average` toward `network`; it remembers about the last tenth of the steps."""
     pairs = zip(
         [*average.parameters(), *average.buffers()],
         [*network.parameters(), *network.buffers()],
         strict=True,
     )
     old, new = zip(*(pair for pair in pairs if pair[0].is_floating_point()), strict=True)
-    moves = torch._foreach_sub(new, old)
-    torch._foreach_mul_(moves, share)
-    torch._foreach_add_(old, moves)
+    torch._foreach_lerp_(old, new, max(10 / (step + 10), 0.001))

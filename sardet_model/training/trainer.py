@@ -1,8 +1,10 @@
 """The training loop."""
 
+import copy
 import logging
 import sys
 import time
+import warnings
 from dataclasses import asdict, replace
 from itertools import count
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from torch import nn
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
@@ -18,7 +21,7 @@ from sardet_model.datasets.pool import Pool
 from sardet_model.datasets.records import Dataset
 from sardet_model.datasets.splits import training_splits
 from sardet_model.engines.choice import usable_cores
-from sardet_model.engines.pytorch import Deployed, TorchEngine
+from sardet_model.engines.pytorch import Deployed, TorchEngine, channels_last
 from sardet_model.errors import SardetError
 from sardet_model.evaluation.metrics import Outcome, score
 from sardet_model.evaluation.outcomes import run_on
@@ -30,9 +33,10 @@ from sardet_model.training.calibration import (
     augmented_outcomes,
     operating_threshold,
 )
-from sardet_model.training.learner import Learner
-from sardet_model.training.loss import GAINS
+from sardet_model.training.graphs import Graphed
+from sardet_model.training.loss import GAINS, detection_loss
 from sardet_model.training.mining import mine
+from sardet_model.training.optimisers import Optimisers, update_average
 from sardet_model.training.progress import Budget, Progress
 from sardet_model.training.run_folder import RunFolder
 from sardet_model.training.start import starting_network
@@ -72,21 +76,27 @@ class Trainer:
         self.pool = Pool(train, self.classes, self.scaling)
         self.origin = start and {"sha256": start.sha256, "training": start.card.training}
         torch.manual_seed(settings.seed)
-        network = starting_network(self.classes, settings.variant, start)
+        self.network = starting_network(self.classes, settings.variant, start)
+        channels_last(self.network, team.device)
+        self.average = copy.deepcopy(self.network).requires_grad_(False)
         rate = settings.learning_rate or self.recipe.learning_rate / (4 if start else 1)
-        self.learner = Learner(network, self.recipe, rate, team)
+        self.optimisers = Optimisers(self.network, self.recipe, rate, team.fast_bfloat)
         self.budget = Budget.of(settings, len(self.pool))
         self.progress = Progress(next_mining=0) if start else Progress()
 
     def restore(self, state: dict[str, Any]) -> None:
         if state["data"] != self._data() or state["classes"] != self.classes:
             raise SardetError(f"{self.folder.path}: the run was started on other data or classes")
-        self.learner.restore(state)
-        self.origin, self.progress = state["origin"], Progress(**state["progress"])
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        for optimiser, stored in zip(self.optimisers.all, state["optimisers"], strict=True):
+            optimiser.load_state_dict(stored)
+        self.optimisers.rate, self.origin = state["rate"], state["origin"]
+        self.progress = Progress(**state["progress"])
 
     def run(self, show_progress: bool = False) -> Progress:
         """Train to the end of the schedule, keeping the best weights."""
-        progress = self.progress
+        progress, model = self.progress, self._model()
         started = time.monotonic() - progress.seconds
         saved, mines = progress.seconds, self.recipe.sar_augmentation
         self._save()
@@ -98,7 +108,7 @@ class Trainer:
                     batches = None
                 if batches is None:
                     batches = iter(self._loader())
-                self._step(next(batches))
+                self._step(model, next(batches))
                 # Every process follows the leader's clock, so that all of them stop together.
                 progress.seconds = self.team.gather(time.monotonic() - started)[0]
                 done = self.budget.spent(progress)
@@ -113,12 +123,26 @@ class Trainer:
             add_integer_ranges(self.folder.best, pool, sar, self.team.device)
         return progress
 
+    def _model(self) -> nn.Module:
+        if self.team.size > 1:
+            # The strides of a 1 x 1 kernel are ambiguous, which it takes for a fault.
+            warnings.filterwarnings("ignore", "Grad strides do not match")
+            return nn.parallel.DistributedDataParallel(self.network)
+        if self.team.device.type == "cuda":
+            steps = {shape: step for step, shape in enumerate(self.recipe.shapes)}
+            greys = [self._batches()[step].grey.to(self.team.device) for step in steps.values()]
+            return Graphed(self.network, [grey.float() for grey in greys], self.team.fast_bfloat)
+        return self.network
+
+    def _batches(self) -> Batches:
+        return Batches(self.pool, self.recipe, self.settings.seed, self.team.rank)
+
     def _loader(self) -> DataLoader[Batch]:
         on_gpu = self.team.device.type == "cuda"
         spare_cores = max(usable_cores() // self.team.size - 1, 1)
         self.pool.dwell_on(self.progress.hard)
         return DataLoader(
-            Batches(self.pool, self.recipe, self.settings.seed, self.team.rank),
+            self._batches(),
             batch_size=None,
             sampler=count(self.progress.step),
             num_workers=min(spare_cores, MOST_WORKERS) if on_gpu else 0,
@@ -131,9 +155,9 @@ class Trainer:
     def _engine(self) -> TorchEngine:
         """The averaged weights. Each process has its own batch-norm statistics; the leader's go."""
         if self.team.size > 1:
-            for buffer in self.learner.average.buffers():
+            for buffer in self.average.buffers():
                 torch.distributed.broadcast(buffer, 0)
-        return TorchEngine(Deployed(self.learner.average), self.team.device)
+        return TorchEngine(Deployed(self.average), self.team.device)
 
     def _mine(self) -> None:
         progress, team = self.progress, self.team
@@ -145,14 +169,22 @@ class Trainer:
         progress.plan_mining()
         log.debug("dwelling on %d hard places", sum(map(len, progress.hard.values())))
 
-    def _step(self, batch: Batch) -> None:
-        progress = self.progress
-        terms = self.learner.learn(batch, progress.step, self.budget.spent(progress))
-        if not np.isfinite(terms).all():
+    def _step(self, model: nn.Module, batch: Batch) -> None:
+        device, progress = self.team.device, self.progress
+        batch = Batch(*(tensor.to(device, non_blocking=True) for tensor in batch))
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.team.fast_bfloat):
+            logits, sides = model(batch.grey.float())
+        terms = detection_loss(logits, sides, batch)
+        if not terms.isfinite().all():
             raise SardetError("training diverged; start again with a lower --learning-rate")
+        self.network.zero_grad()
+        terms.sum().backward()
+        nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)
+        self.optimisers.step(self.budget.spent(progress))
+        update_average(self.average, self.network, progress.step)
         progress.step += 1
         progress.samples += len(batch.grey) * self.team.size
-        progress.losses.append(terms)
+        progress.losses.append(terms.tolist())
 
     def _validate(self, done: float) -> None:
         progress, team, started = self.progress, self.team, time.monotonic()
@@ -199,7 +231,7 @@ class Trainer:
         card = Card(
             classes=tuple(self.classes),
             threshold=operating_threshold(outcomes),
-            parameters=sum(parameter.numel() for parameter in self.learner.network.parameters()),
+            parameters=sum(parameter.numel() for parameter in self.network.parameters()),
             variant=self.settings.variant,
             scaling=self.scaling,
             spacing=self.settings.spacing,
@@ -211,7 +243,7 @@ class Trainer:
                 "started_from": self.origin,
             },
         )
-        arrays = {name: x.cpu().numpy() for name, x in self.learner.average.state_dict().items()}
+        arrays = {name: x.cpu().numpy() for name, x in self.average.state_dict().items()}
         write_weights(self.folder.best, card, {"network": arrays})
 
     def _save(self) -> None:
@@ -222,7 +254,10 @@ class Trainer:
                     "data": self._data(),
                     "classes": self.classes,
                     "origin": self.origin,
-                    **self.learner.state(),
+                    "rate": self.optimisers.rate,
+                    "network": self.network.state_dict(),
+                    "average": self.average.state_dict(),
+                    "optimisers": [optimiser.state_dict() for optimiser in self.optimisers.all],
                     "progress": asdict(self.progress),
                 }
             )
