@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ class Graphed(nn.Module):
         # Graphs are recorded on a stream of their own, which it takes for a fault.
         warnings.filterwarnings("ignore", "The AccumulateGrad node's stream does not match")
         with torch.autocast("cuda", torch.bfloat16, enabled=bfloat, cache_enabled=False):
-            self._by_shape = {
+            self._by_shape: dict[torch.Size, Any] = {
                 grey.shape: torch.cuda.make_graphed_callables(nn.Sequential(network), (grey,))
                 for grey in examples
             }
