@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from helpers import CENTRES, UTM, assert_finds, centres_of, refusal, summary, write
+from helpers import CENTRES, CLUMP, UTM, assert_finds, centres_of, refusal, summary, write
 from rasterio.transform import Affine
 
 import sardet
@@ -93,7 +93,7 @@ def test_every_form_gives_the_same_ships(truth, form, tmp_path):
     frame = sardet.detect(write(tmp_path / "a.tif", values, **options))
     if form == "8-bit linear" and len(unsure):
         # A known failure: in this form, one clump of speckle is just over the threshold.
-        clump = np.linalg.norm(centres_of(frame) - [885, 809], axis=1) < 3
+        clump = np.linalg.norm(centres_of(frame) - CLUMP, axis=1) < 3
         frame = frame[~(clump & (frame.score < 0.4))]
     assert_finds(frame, ships, 7, unsure)
 
