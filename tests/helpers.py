@@ -7,7 +7,9 @@ import sys
 import geopandas
 import numpy as np
 import pyproj
+import pytest
 import rasterio
+import torch
 from click.testing import CliRunner
 from rasterio.control import GroundControlPoint
 from rasterio.transform import from_origin
@@ -15,6 +17,7 @@ from simulate_scene import SHIPS, simulate
 
 from sardet.cli import main
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 UTM = {"crs": "EPSG:32631", "transform": from_origin(480_000, 5_750_000, 10, 10)}
 CENTRES = np.array(SHIPS)[:, :2]
 CLUMP = (885, 809)  # speckle in the anchorage, which the model card lists as a known false alarm

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 import torch
-from helpers import assert_finds, centres_of, write
+from helpers import assert_finds, centres_of, needs_gpu, write
 from safetensors.numpy import load_file, save_file
 from simulate_scene import simulate
 
@@ -19,8 +19,6 @@ from sardet_model.engines.cpu import CpuEngine
 from sardet_model.engines.pytorch import TorchEngine, load_part
 from sardet_model.scaling import Scaling, to_grey
 from sardet_model.weights import read_weights, write_weights
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def reference():

@@ -2,16 +2,15 @@
 
 import copy
 
-import pytest
 import torch
-from helpers import assert_finds
+from helpers import assert_finds, needs_gpu
 
 import sardet
 from sardet_model.engines.pytorch import channels_last, load_network
 from sardet_model.training.graphs import Graphed
 from sardet_model.weights import read_weights
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+pytestmark = needs_gpu
 
 
 def test_detection(scene):

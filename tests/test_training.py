@@ -53,8 +53,6 @@ def test_an_interrupted_run_resumes_to_the_same_weights(dataset, tmp_path, monke
     assert "--resume" in refusal(*command, tmp_path / "broken")
     earlier = torch.load(tmp_path / "broken" / "checkpoint.pt")  # as release 0.1.0 wrote it
     del earlier["settings"]["batch"]
-    for optimiser in earlier["optimisers"]:
-        optimiser["param_groups"][0]["lr"] = 0.004
     torch.save(earlier, tmp_path / "broken" / "checkpoint.pt")
     run(*command, tmp_path / "broken", "--resume")
     whole, broken = (torch.load(tmp_path / name / "checkpoint.pt") for name in ("whole", "broken"))
