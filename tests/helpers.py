@@ -20,7 +20,6 @@ from sardet.cli import main
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 UTM = {"crs": "EPSG:32631", "transform": from_origin(480_000, 5_750_000, 10, 10)}
 CENTRES = np.array(SHIPS)[:, :2]
-CLUMP = (885, 809)  # speckle in the anchorage, which the model card lists as a known false alarm
 GEOD = pyproj.Geod(ellps="WGS84")
 COMMAND = [sys.executable, "-m", "sardet"]
 SAFE_NAME = "S1A_IW_GRDH_1SDV_20220612T173329_20220612T173354_043633_05359A_EA25"

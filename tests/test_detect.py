@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
-from helpers import CENTRES, CLUMP, assert_finds, refusal, rows, run, small_scene, summary, write
+from helpers import CENTRES, assert_finds, refusal, rows, run, small_scene, summary, write
 
 import sardet
 from sardet_model.weights import read_weights, write_weights
@@ -50,8 +50,6 @@ def test_a_mosaic_gives_every_ship_once(request, pixels, tmp_path, tile, real):
         ships, unsure = (
             table[table.kind == k][["col", "row"]].to_numpy() for k in ("ship", "unsure")
         )
-        if tile == 416:
-            unsure = np.vstack([unsure, CLUMP])
         with rasterio.open(products / "anchorage.tif") as raster:
             pixels = raster.read(1)
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None] * pixels.shape[::-1]
