@@ -17,6 +17,7 @@ MOST_EMPTY = 0.5  # draws of a labelled set's empty images, to each draw of anot
 PLAIN_KEPT = 0.4  # open sea is learnt early, so most draws of it are passed over
 USUAL_LENGTH = 40  # pixels
 MOST_HARD = 0.4  # share of draws; a few hard places get less, or they would be learnt by heart
+HARD_POWER = 0.8  # an image's odds grow as this power of its number of hard places
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Pool:
         self._negatives = np.flatnonzero(negative)
         self._negative_share = min(negative.mean(), MOST_NEGATIVES)
         counts = np.array([(rarity(record.boxes) ** 2).sum() for _, record in self._entries])
-        weights, empty = np.sqrt(counts.clip(0.5, 16)) * ~negative, (counts == 0) & ~negative
+        weights, empty = np.sqrt(counts.clip(0.5, 64)) * ~negative, (counts == 0) & ~negative
         if empty.any() and counts.any():  # the chips of a whole scene are nearly all empty
             weights[empty] *= min(MOST_EMPTY * weights[counts > 0].sum() / weights[empty].sum(), 1)
         self._cumulative = np.cumsum(weights)
@@ -76,7 +77,7 @@ class Pool:
     def dwell_on(self, places: dict[int, list[list[float]]]) -> None:
         """Set the hard places: boxes, by the index of their image."""
         self._hard = list(places.items())
-        self._hard_cumulative = np.sqrt([0, *map(len, places.values())]).cumsum()
+        self._hard_cumulative = np.power([0, *map(len, places.values())], HARD_POWER).cumsum()
 
     def place(self, rng: np.random.Generator) -> tuple[Picture, np.ndarray | None]:
         """An image and, most times, a box to look at: a hard place or one of its targets."""
