@@ -1,4 +1,4 @@
-"""Average the weights of a run with those that it started from, which often beats both.
+"""Average the weights of a run with those that it started from, which can beat both.
 
     python examples/average_weights.py OUT START RESULT DATASET...
 
